@@ -1,0 +1,5 @@
+//! Train attention classifiers on any GPU.
+
+mod error;
+
+pub use error::{Error, Result};
