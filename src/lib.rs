@@ -1,5 +1,6 @@
 //! Train attention classifiers on any GPU.
 
 mod error;
+pub mod files;
 
 pub use error::{Error, Result};
