@@ -7,6 +7,17 @@ pub enum Error {
     /// An argument, shape or option that cannot work.
     #[error("{0}")]
     Invalid(String),
+    /// A device that is missing, lacks something, ran out of memory or was lost.
+    #[error("{0}")]
+    Device(String),
+    /// A gradient was not a finite number. The weights are those from before that step.
+    #[error(
+        "training diverged: a gradient was NaN or infinite at step {step}; try a lower learning rate"
+    )]
+    Diverged {
+        /// The first such step, counted from 1.
+        step: u32,
+    },
     /// A file that cannot be read or written, or whose content cannot be used.
     #[error("{}: {problem}", path.display())]
     File {
@@ -17,6 +28,7 @@ pub enum Error {
     },
 }
 
+#[cfg(feature = "classifier")]
 impl Error {
     pub(crate) fn file(path: impl Into<std::path::PathBuf>, problem: impl ToString) -> Self {
         Self::File {
@@ -28,3 +40,14 @@ impl Error {
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Returns [`Error::Invalid`] with the message unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Invalid(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure;

@@ -1,0 +1,34 @@
+// One AdamW update of `weights` [any, columns] and its two moments. It also clears the gradient.
+// With `table`, only the listed rows change, by SparseAdam's rule: no decay, and ε is added before
+// the second moment's correction.
+# include "lib/quads.wgsl"
+
+struct Control { {{ control_fields }} }
+
+fn run(group: u32, thread: u32) {
+    let place = place_of(group * THREADS + thread);
+    if place.row >= params.rows {
+        return;
+    }
+    let at = dense({{ "table[params.listed + place.row]" if table else "place.row" }}, 1u, params.columns);
+    let column = place.column;
+    let state = control[0];
+
+    let g = load_gradient(at, 0u, column) * state.gradient_factor;
+    store_gradient(at, 0u, column, vec4f());
+    if state.skip != 0u {
+        return;
+    }
+
+    var first = load_first_moment(at, 0u, column);
+    var second = load_second_moment(at, 0u, column);
+    first += params.first_rate * (g - first);
+    second += params.second_rate * (g * g - second);
+    store_first_moment(at, 0u, column, first);
+    store_second_moment(at, 0u, column, second);
+
+    let root = sqrt(state.second_correction);
+    let step = params.learning_rate * root / state.first_correction;
+    let epsilon = params.epsilon{{ " * root" if not table }};
+    store_weights(at, 0u, column, load_weights(at, 0u, column) * params.retained - step * first / (sqrt(second) + epsilon));
+}

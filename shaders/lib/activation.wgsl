@@ -1,0 +1,31 @@
+// `activate` and its derivative `slope`.
+# if activation == "gelu"
+// exp(-x² / 2)
+fn bell(x: vec4f) -> vec4f {
+    return decay(-0.5 * x * x);
+}
+
+// The normal distribution function, to 1e-7 (Abramowitz and Stegun, 26.2.17).
+fn normal_cdf(x: vec4f) -> vec4f {
+    let t = 1.0 / (1.0 + 0.2316419 * abs(x));
+    let series = t * (0.31938153 + t * (-0.35656378 + t * (1.7814779 + t * (-1.821256 + t * 1.3302744))));
+    let tail = 0.39894228 * bell(x) * series;
+    return select(1.0 - tail, tail, x < vec4f());
+}
+
+fn activate(x: vec4f) -> vec4f {
+    return x * normal_cdf(x);
+}
+
+fn slope(x: vec4f) -> vec4f {
+    return normal_cdf(x) + 0.39894228 * x * bell(x);
+}
+# elif activation == "relu"
+fn activate(x: vec4f) -> vec4f {
+    return select(x, vec4f(), x < vec4f());
+}
+
+fn slope(x: vec4f) -> vec4f {
+    return vec4f(x > vec4f());
+}
+# endif

@@ -1,0 +1,11 @@
+//! The CPU back end: buffers, matrices, threads and vector maths.
+
+mod executor;
+pub(crate) mod math;
+mod matrix;
+mod parallel;
+
+pub(crate) use executor::{Executor, Frame};
+pub(crate) use math::vectorized;
+pub(crate) use matrix::{Matrix, MatrixMut};
+pub(crate) use parallel::{for_bands, for_rows, for_tasks};

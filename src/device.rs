@@ -1,0 +1,151 @@
+//! Where a graph runs.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::ensure;
+use crate::gpu::{Gpu, choose};
+use crate::kernels::{KernelOptions, Kernels};
+use crate::{Error, Result};
+
+/// Which device to open. It parses from `auto`, `gpu`, `cpu` or a name.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub enum DeviceChoice {
+    /// The best hardware GPU, or else the CPU back end.
+    #[default]
+    Auto,
+    /// The shaders, on a software adapter if there is no other.
+    Gpu,
+    /// The CPU back end.
+    Cpu,
+    /// The best adapter whose name, followed by its back end, contains this in any letter case.
+    Named(String),
+}
+
+impl FromStr for DeviceChoice {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(match text.to_lowercase().as_str() {
+            "auto" => Self::Auto,
+            "gpu" => Self::Gpu,
+            "cpu" => Self::Cpu,
+            _ => Self::Named(text.into()),
+        })
+    }
+}
+
+/// What matmul and attention multiply in. Weights, activations and sums are always f32.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Precision {
+    /// True f32.
+    #[default]
+    F32,
+    /// f16 on tensor cores, with loss scaling.
+    F16,
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::F32 => "f32",
+            Self::F16 => "f16",
+        })
+    }
+}
+
+/// How to open a GPU.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct DeviceOptions {
+    /// Opening fails, and says why, if the device does not have it.
+    pub precision: Precision,
+    /// Keeps to what every WebGPU device has: no features, and the default limits.
+    pub portable: bool,
+    /// For tests and tuning.
+    pub kernels: KernelOptions,
+}
+
+/// A GPU or the CPU. Clones share it, with its compiled kernels.
+#[derive(Debug, Clone)]
+pub struct Device {
+    gpu: Option<Gpu>,
+}
+
+impl Device {
+    /// The CPU back end. It runs on rayon's current thread pool.
+    pub fn cpu() -> Self {
+        Self { gpu: None }
+    }
+
+    /// The best hardware GPU, or else the CPU.
+    pub async fn auto() -> Result<Self> {
+        Self::open(&DeviceChoice::Auto, &DeviceOptions::default()).await
+    }
+
+    /// Opens a device of your choice.
+    pub async fn open(choice: &DeviceChoice, options: &DeviceOptions) -> Result<Self> {
+        let gpu = match (choose(choice).await?, options.precision) {
+            (Some(adapter), _) => Some(Gpu::open(&adapter, options).await?),
+            (None, Precision::F32) => None,
+            (None, Precision::F16) => {
+                return Err(Error::Device("f16 is not available: it needs a GPU with tensor cores".into()));
+            }
+        };
+        Ok(Self { gpu })
+    }
+
+    /// Runs graphs on a [`wgpu::Device`] that you already have. Sessions submit to its queue.
+    pub fn from_kernels(kernels: Kernels) -> Self {
+        let gpu = Some(Gpu::borrowed(kernels));
+        Self { gpu }
+    }
+
+    /// The adapter that the shaders run on, or none for the CPU back end.
+    pub fn adapter(&self) -> Option<wgpu::AdapterInfo> {
+        self.gpu().map(|gpu| gpu.kernels.device.adapter_info())
+    }
+
+    /// The precision in use.
+    pub fn precision(&self) -> Precision {
+        match self.gpu().is_some_and(|gpu| gpu.kernels.uses_f16()) {
+            true => Precision::F16,
+            false => Precision::F32,
+        }
+    }
+
+    pub(crate) fn gpu(&self) -> Option<&Gpu> {
+        self.gpu.as_ref()
+    }
+
+    pub(crate) fn longest_tensor(&self) -> usize {
+        self.gpu().map_or(1 << 30, |gpu| gpu.kernels.longest_binding())
+    }
+
+    /// Refuses a tensor of `len` elements that the device cannot hold.
+    pub(crate) fn check_fits(&self, len: usize, name: impl Fn() -> String) -> Result<()> {
+        let mebibytes = |len: usize| (len as f64 / f64::from(1 << 18) * 1e3).ceil() / 1e3;
+        ensure!(
+            len <= self.longest_tensor(),
+            "{} needs {} MiB, and this device's limit for one tensor is {} MiB; use a smaller \
+             batch, length or width",
+            name(),
+            mebibytes(len),
+            mebibytes(self.longest_tensor())
+        );
+        Ok(())
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.adapter() {
+            None => write!(f, "CPU ({} threads)", rayon::current_num_threads()),
+            Some(info) if info.device_type == wgpu::DeviceType::Cpu => {
+                write!(f, "{} ({}, software)", info.name, info.backend)
+            }
+            Some(info) => write!(f, "{} ({})", info.name, info.backend),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Dropout masks as a pure function of a key and a place, so that nothing is stored for the
+//! backward and both back ends draw the same. `shaders/lib/random.wgsl` is the other half.
+
+use crate::Result;
+use crate::error::ensure;
+
+/// One use of dropout in one step.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Mask {
+    pub key: u32,
+    pub rate: f32,
+}
+
+impl Mask {
+    pub fn new(seed: u64, rate: f32) -> Self {
+        let key = derive_seed(seed, 0) as u32;
+        Self { key, rate }
+    }
+
+    /// The factors of a row by column: 0 where dropped, `1 / (1 - rate)` where kept.
+    #[cfg(feature = "engine")]
+    #[inline(always)]
+    pub fn row(self, block: usize, row: usize) -> impl Fn(usize) -> f32 {
+        #[inline(always)]
+        fn scramble(seed: u32) -> u32 {
+            let bits = (seed ^ (seed >> 16)).wrapping_mul(0x7feb_352d);
+            let bits = (bits ^ (bits >> 15)).wrapping_mul(0x846c_a68b);
+            bits ^ (bits >> 16)
+        }
+        let block_key = scramble(self.key.wrapping_add(block as u32));
+        let row_key = scramble(block_key.wrapping_add(row as u32));
+        let threshold = (self.rate * (1 << 24) as f32).ceil() as u32;
+        let kept = 1.0 / (1.0 - self.rate);
+        move |column| {
+            let bits = scramble(row_key ^ (column as u32).wrapping_mul(0x9e37_79b9));
+            if bits >> 8 >= threshold { kept } else { 0.0 }
+        }
+    }
+}
+
+pub(crate) fn check_rate(rate: f32) -> Result<()> {
+    ensure!(
+        (0.0..1.0).contains(&rate),
+        "dropout must be at least 0 and below 1, but it is {rate}"
+    );
+    Ok(())
+}
+
+/// An independent seed for purpose number `index` (SplitMix64's mixer).
+pub(crate) fn derive_seed(seed: u64, index: u64) -> u64 {
+    let bits = seed.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}

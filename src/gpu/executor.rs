@@ -1,0 +1,153 @@
+//! Binds every op once, then records steps and submits them many at a time.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Gpu;
+use crate::Result;
+use crate::graph::{Count, Place, Plan, Step, Tensor};
+use crate::kernels::{Commands, Feed, Kernel, Kernels, Region, Shader, guarded};
+use crate::ops::Op;
+
+/// Submits that may be queued at once: enough to keep the device busy while the host records.
+const IN_FLIGHT: usize = 3;
+
+/// Records an op's dispatches for one step.
+pub(crate) type Recorder = Box<dyn Fn(&Step, &mut Commands) -> Result<()> + Send>;
+
+/// What an op binds its kernels with.
+pub(crate) struct Binder {
+    pub kernels: Kernels,
+    plan: Plan,
+    buffers: Vec<Region>,
+    /// From the smallest to the largest.
+    scratch: Vec<Region>,
+}
+
+impl Binder {
+    pub fn region(&self, tensor: Tensor) -> Region {
+        let columns = tensor.shape.columns;
+        let aligned = columns.count == Count::One && columns.times.is_multiple_of(4);
+        self.at(self.plan.place(tensor)).in_quads_if(aligned)
+    }
+
+    pub fn optional(&self, tensor: Option<Tensor>) -> Option<Region> {
+        tensor.map(|tensor| self.region(tensor))
+    }
+
+    pub fn bind(&self, shader: Shader) -> Result<Arc<Kernel>> {
+        self.kernels.bind(shader)
+    }
+
+    /// At least `len` elements, which hold nothing from one op to the next.
+    pub fn scratch(&mut self, len: usize) -> Result<Region> {
+        if self.scratch.last().is_none_or(|largest| largest.len < len) {
+            self.scratch.push(self.kernels.allocate(len)?);
+        }
+        Ok(self.scratch[self.scratch.len() - 1].clone())
+    }
+
+    fn at(&self, Place { buffer, start, len }: Place) -> Region {
+        let whole = self.buffers[buffer].clone();
+        Region { start, len, ..whole }
+    }
+}
+
+pub(crate) struct Executor {
+    gpu: Gpu,
+    binder: Binder,
+    recorders: Vec<Recorder>,
+    /// Recorded, and not yet submitted.
+    commands: Commands,
+    feed: Feed,
+    in_flight: VecDeque<wgpu::SubmissionIndex>,
+    submitted_dispatches: u64,
+}
+
+impl Executor {
+    pub fn new(gpu: &Gpu, plan: &Plan, ops: &[Box<dyn Op>]) -> Result<Self> {
+        let kernels = &gpu.kernels;
+        let buffers = plan.buffers.iter().map(|len| kernels.allocate(*len));
+        let mut binder = Binder {
+            kernels: kernels.clone(),
+            plan: plan.clone(),
+            buffers: buffers.collect::<Result<_>>()?,
+            scratch: Vec::new(),
+        };
+        Ok(Self {
+            recorders: ops.iter().map(|op| op.gpu(&mut binder)).collect::<Result<_>>()?,
+            gpu: gpu.clone(),
+            binder,
+            commands: Commands::new(kernels),
+            feed: Feed::new(kernels, &[], 2 * Commands::FULL_WORDS)?,
+            in_flight: VecDeque::new(),
+            submitted_dispatches: 0,
+        })
+    }
+
+    pub fn run(&mut self, ops: Range<usize>, step: &Step) -> Result<()> {
+        for op in ops {
+            self.recorders[op](step, &mut self.commands)?;
+            if self.commands.is_full() {
+                self.submit()?;
+            }
+        }
+        self.gpu.check_alive()
+    }
+
+    pub fn write(&mut self, place: Place, values: &[f32]) -> Result<()> {
+        // A write lands before the next submit, so the steps that must not see it go first.
+        self.submit()?;
+        let (device, region) = (&self.gpu.kernels.device, self.binder.at(place));
+        guarded(device, "writing to the GPU", || {
+            let bytes = bytemuck::cast_slice(values);
+            device.queue().write_buffer(&region.buffer, 4 * region.start as u64, bytes);
+        })
+    }
+
+    pub async fn read(&mut self, place: Place) -> Result<Vec<f32>> {
+        self.submit()?;
+        let values = self.gpu.kernels.read(&self.binder.at(place)).await;
+        self.gpu.check_alive().and(values)
+    }
+
+    pub fn dispatches(&self) -> u64 {
+        self.submitted_dispatches + self.commands.len() as u64
+    }
+
+    /// The size of its buffers besides those of the plan.
+    pub fn working_bytes(&self) -> u64 {
+        let scratch = self.binder.scratch.iter().map(|region| region.buffer.size());
+        self.feed.buffer.size() + scratch.sum::<u64>()
+    }
+
+    fn submit(&mut self) -> Result<()> {
+        let (kernels, words) = (&self.gpu.kernels, self.commands.words());
+        if self.commands.len() == 0 {
+            return Ok(());
+        }
+        if words.len() > self.feed.capacity() {
+            self.feed = Feed::new(kernels, &[], words.len() + Commands::FULL_WORDS)?;
+        }
+        let (device, queue) = (&kernels.device, kernels.device.queue());
+        let doing = "submitting to the GPU";
+        guarded(device, doing, || {
+            queue.write_buffer(&self.feed.buffer, 0, bytemuck::cast_slice(words));
+        })?;
+        for dispatches in self.commands.submits() {
+            let submitted = guarded(device, doing, || {
+                let mut encoder = device.create_command_encoder(&Default::default());
+                self.commands.encode(dispatches, &self.feed, &mut encoder);
+                queue.submit([encoder.finish()])
+            });
+            self.in_flight.extend(self.gpu.check_alive().and(submitted)?);
+            if self.in_flight.len() > IN_FLIGHT {
+                kernels.wait(self.in_flight.pop_front())?;
+            }
+        }
+        self.submitted_dispatches += self.commands.len() as u64;
+        self.commands.clear();
+        Ok(())
+    }
+}

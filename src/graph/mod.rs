@@ -1,0 +1,287 @@
+//! Models as graphs of tensors, and sessions that run them.
+
+mod batch;
+mod executor;
+mod parameter;
+mod plan;
+mod readback;
+mod sentinel;
+mod session;
+mod shape;
+mod step;
+mod tape;
+mod weights;
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub use batch::Batch;
+pub use parameter::Init;
+pub use readback::Metrics;
+pub use session::{Footprint, Session};
+pub use shape::{Ids, Sequences, Tensor};
+pub use weights::{Array, Weights};
+pub(crate) use {
+    parameter::ParameterSpec,
+    plan::{Place, Plan},
+    shape::{Count, Dim, Shape},
+    step::{DropoutSite, Step},
+    tape::Tape,
+};
+
+use crate::Result;
+use crate::dropout::check_rate;
+use crate::error::ensure;
+use crate::ops::{Control, Op};
+use parameter::Parameter;
+use step::Inputs;
+
+/// A model's inputs, parameters and operations, for batches up to a size.
+///
+/// Building one computes nothing: a [`Session`] does, on either back end. Activations are
+/// `[tokens, width]`, with the sequences of a batch packed end to end, or `[examples, width]` once
+/// pooled. The [layers](crate::nn) add their own parameters and operations.
+pub struct Graph {
+    id: u32,
+    seed: u64,
+    inputs: Inputs,
+    slots: Vec<Slot>,
+    ops: Vec<Box<dyn Op>>,
+    parameters: Vec<Parameter>,
+    constants: Vec<(Tensor, Vec<f32>)>,
+    dropout_sites: u64,
+    /// Where the backward starts: tensors, each with its gradient.
+    seeds: Vec<(Tensor, Tensor)>,
+    watched: Vec<usize>,
+    /// A [`Control`].
+    pub(crate) control: Tensor,
+    /// The running loss and hits of each row of logits.
+    pub(crate) totals: Option<Tensor>,
+}
+
+#[derive(Debug)]
+struct Slot {
+    shape: Shape,
+    storage: Storage,
+    needs_gradient: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Storage {
+    /// Lives from the op that writes it to the last that reads it.
+    Transient,
+    /// Has a buffer to itself, which starts as zeros.
+    Kept,
+    /// Lies within another tensor.
+    Part { of: usize, start: usize },
+}
+
+/// Which sequences and heads of an attention have a matrix of their own in a mask or bias.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Broadcast {
+    /// `[queries, keys]`, the same for all.
+    Shared,
+    /// `[examples, queries, keys]`
+    PerExample,
+    /// `[heads, queries, keys]`, with this many heads.
+    PerHead(usize),
+    /// `[examples, heads, queries, keys]`, with this many heads.
+    PerExampleAndHead(usize),
+}
+
+impl Graph {
+    /// An empty graph for batches of up to `batch_size` examples. `seed` decides the parameters'
+    /// first values and the dropout masks.
+    pub fn new(batch_size: usize, seed: u64) -> Self {
+        static GRAPHS: AtomicU32 = AtomicU32::new(0);
+        let id = GRAPHS.fetch_add(1, Ordering::Relaxed);
+        let shape = Shape::fixed(1, size_of::<Control>() / 4);
+        Self {
+            id,
+            seed,
+            inputs: Inputs {
+                most_examples: batch_size,
+                ..Inputs::default()
+            },
+            slots: vec![Slot {
+                shape,
+                storage: Storage::Kept,
+                needs_gradient: false,
+            }],
+            ops: Vec::new(),
+            parameters: Vec::new(),
+            constants: Vec::new(),
+            dropout_sites: 0,
+            seeds: Vec::new(),
+            watched: Vec::new(),
+            control: Tensor {
+                graph: id,
+                id: 0,
+                shape,
+            },
+            totals: None,
+        }
+    }
+
+    /// One sequence for each example, of up to `longest` tokens.
+    pub fn sequences(&mut self, longest: usize) -> Sequences {
+        self.sequences_within(longest, longest.saturating_mul(self.inputs.most_examples))
+    }
+
+    /// Like [`Self::sequences`], where no batch has more than `tokens` in all. That saves memory.
+    pub fn sequences_within(&mut self, longest: usize, tokens: usize) -> Sequences {
+        let sequences = Sequences {
+            graph: self.id,
+            index: self.inputs.sequences.len() as u32,
+            longest,
+            tokens,
+        };
+        self.inputs.sequences.push(sequences);
+        sequences
+    }
+
+    /// An input of ids for each token. Set it with [`Batch::ids`] or [`Batch::bags`].
+    pub fn ids(&mut self, sequences: Sequences) -> Result<Ids> {
+        self.check_own(sequences.graph)?;
+        let index = self.inputs.ids.len();
+        self.inputs.ids.push(Ids { index, sequences });
+        Ok(self.inputs.ids[index])
+    }
+
+    /// An input `[tokens, width]`. Set it with [`Batch::values`].
+    pub fn vectors(&mut self, sequences: Sequences, width: usize) -> Result<Tensor> {
+        self.check_own(sequences.graph)?;
+        Ok(self.input(Shape::matrix(Count::Tokens(sequences), width)))
+    }
+
+    /// An input for an attention's mask or bias. Its matrices have a row for each query of the
+    /// batch's longest sequence, and a column for each key of the longest.
+    pub fn pairwise(&mut self, queries: Sequences, keys: Sequences, broadcast: Broadcast) -> Result<Tensor> {
+        self.check_own(queries.graph)?;
+        self.check_own(keys.graph)?;
+        Ok(self.input(Shape {
+            blocks: match broadcast {
+                Broadcast::Shared => Dim::fixed(1),
+                Broadcast::PerExample => self.examples(),
+                Broadcast::PerHead(heads) => Dim::fixed(heads),
+                Broadcast::PerExampleAndHead(heads) => self.examples().times(heads),
+            },
+            rows: Count::Longest(queries).into(),
+            columns: Count::Longest(keys).into(),
+        }))
+    }
+
+    /// A matrix of `width` columns that is not learned, and stays on the device.
+    pub fn constant(&mut self, values: Vec<f32>, width: usize) -> Result<Tensor> {
+        ensure!(
+            !values.is_empty() && values.len().is_multiple_of(width),
+            "constant: {} values do not make rows of {width}",
+            values.len()
+        );
+        let tensor = self.kept(Shape::fixed(values.len() / width, width));
+        self.constants.push((tensor, values));
+        Ok(tensor)
+    }
+
+    /// Lets [`Session::read`] read a tensor. Others share buffers, and are gone after a step.
+    pub fn keep(&mut self, tensor: Tensor) -> Result<()> {
+        self.check_own(tensor.graph)?;
+        self.slots[tensor.id].storage = Storage::Kept;
+        Ok(())
+    }
+
+    /// Lets [`Session::read_gradient`] read a tensor's gradient. Call it before the tensor is used.
+    pub fn watch(&mut self, tensor: Tensor) -> Result<()> {
+        self.check_own(tensor.graph)?;
+        let is_used = |op: &dyn Op| op.inputs().iter().any(|input| input.id == tensor.id);
+        ensure!(
+            self.slots[tensor.id].needs_gradient || !self.ops.iter().any(|op| is_used(op.as_ref())),
+            "watch: {tensor} is already in use; watch it first"
+        );
+        self.slots[tensor.id].needs_gradient = true;
+        self.watched.push(tensor.id);
+        Ok(())
+    }
+
+    /// An input for the gradient of your own loss by `output`, from which the backward starts.
+    pub fn upstream(&mut self, output: Tensor) -> Result<Tensor> {
+        self.keep(output)?;
+        let gradient = self.kept(output.shape);
+        self.inputs.upstreams.push(gradient);
+        self.start_backward(output, gradient);
+        Ok(gradient)
+    }
+}
+
+/// What ops build with.
+impl Graph {
+    pub(crate) fn examples(&self) -> Dim {
+        Count::Examples(self.inputs.most_examples).into()
+    }
+
+    pub(crate) fn tensor(&mut self, shape: Shape) -> Tensor {
+        self.slots.push(Slot {
+            shape,
+            storage: Storage::Transient,
+            needs_gradient: false,
+        });
+        Tensor {
+            graph: self.id,
+            id: self.slots.len() - 1,
+            shape,
+        }
+    }
+
+    pub(crate) fn kept(&mut self, shape: Shape) -> Tensor {
+        let tensor = self.tensor(shape);
+        self.slots[tensor.id].storage = Storage::Kept;
+        tensor
+    }
+
+    pub(crate) fn input(&mut self, shape: Shape) -> Tensor {
+        let tensor = self.kept(shape);
+        self.inputs.tensors.push(tensor);
+        tensor
+    }
+
+    pub(crate) fn start_backward(&mut self, tensor: Tensor, gradient: Tensor) {
+        self.seeds.push((tensor, gradient));
+    }
+
+    pub(crate) fn dropout_site(&mut self, rate: f32) -> Result<DropoutSite> {
+        check_rate(rate)?;
+        self.dropout_sites += u64::from(rate > 0.0);
+        let index = self.dropout_sites;
+        Ok(DropoutSite { index, rate })
+    }
+
+    pub(crate) fn push(&mut self, op: impl Op + 'static) -> Result<()> {
+        let inputs = op.inputs();
+        inputs.iter().try_for_each(|input| self.check_own(input.graph))?;
+        let needs_gradient = inputs.iter().any(|input| self.slots[input.id].needs_gradient);
+        for output in op.outputs() {
+            self.slots[output.id].needs_gradient = needs_gradient;
+        }
+        self.ops.push(Box::new(op));
+        Ok(())
+    }
+
+    pub(crate) fn needs_gradient(&self, tensor: Tensor) -> Result<bool> {
+        self.check_own(tensor.graph)?;
+        Ok(self.slots[tensor.id].needs_gradient)
+    }
+
+    pub(crate) fn check_ids(&self, ids: Ids) -> Result<()> {
+        self.check_own(ids.sequences.graph)
+    }
+
+    fn check_own(&self, graph: u32) -> Result<()> {
+        ensure!(graph == self.id, "a tensor or an input of another graph was passed to this one");
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Graph {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_list().entries(self.ops.iter().map(|op| op.name())).finish()
+    }
+}

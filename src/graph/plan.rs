@@ -1,0 +1,95 @@
+//! Gives every tensor a place in a buffer. Tensors whose lives do not overlap share one.
+
+use super::{Graph, Storage, Tensor};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Place {
+    pub buffer: usize,
+    pub start: usize,
+    pub len: usize,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Plan {
+    /// The length of each buffer.
+    pub buffers: Vec<usize>,
+    /// By tensor. One that no op uses, and that is not kept, has none.
+    places: Vec<Option<Place>>,
+}
+
+impl Plan {
+    /// With `guard`, every tensor has its own buffer, with that many spare elements after it.
+    pub(super) fn new(graph: &Graph, guard: Option<usize>) -> Self {
+        let slots = &graph.slots;
+        let mut plan = Self {
+            buffers: Vec::new(),
+            places: vec![None; slots.len()],
+        };
+        let len = |id: usize| slots[id].shape.capacity();
+        let spare = guard.unwrap_or(0);
+
+        // Whatever outlives a step comes first, so that it never gets a buffer that others write.
+        for (id, slot) in slots.iter().enumerate() {
+            if slot.storage == Storage::Kept {
+                plan.assign(id, len(id) + spare, None);
+            }
+        }
+        for (id, slot) in slots.iter().enumerate() {
+            if let Storage::Part { of, start } = slot.storage {
+                let len = len(id);
+                plan.places[id] = plan.places[of].map(|whole| Place { start, len, ..whole });
+            }
+        }
+
+        let used_by: Vec<Vec<usize>> = (graph.ops.iter())
+            .map(|op| op.inputs().into_iter().chain(op.outputs()))
+            .map(|tensors| tensors.map(|tensor| tensor.id).collect())
+            .collect();
+        let mut last_use = vec![None; slots.len()];
+        for (op, ids) in used_by.iter().enumerate() {
+            ids.iter().for_each(|&id| last_use[id] = Some(op));
+        }
+        let mut free = Vec::new();
+        for (op, ids) in used_by.iter().enumerate() {
+            for &id in ids {
+                if plan.places[id].is_none() {
+                    let reused = plan.take_best_fit(&mut free, len(id));
+                    plan.assign(id, len(id) + spare, reused);
+                }
+            }
+            for &id in ids {
+                let is_dead = last_use[id].take_if(|last| *last == op).is_some();
+                if is_dead && guard.is_none() && slots[id].storage == Storage::Transient {
+                    free.extend(plan.places[id].map(|place| place.buffer));
+                }
+            }
+        }
+        plan
+    }
+
+    /// The free buffer that is nearest to `len` in size; among equals the last used, which is likely
+    /// to be in the cache.
+    fn take_best_fit(&self, free: &mut Vec<usize>, len: usize) -> Option<usize> {
+        let misfit = |at: &usize| self.buffers[free[*at]].abs_diff(len);
+        let best = (0..free.len()).rev().min_by_key(misfit)?;
+        Some(free.remove(best))
+    }
+
+    fn assign(&mut self, id: usize, len: usize, reused: Option<usize>) {
+        let buffer = reused.unwrap_or_else(|| {
+            self.buffers.push(0);
+            self.buffers.len() - 1
+        });
+        self.buffers[buffer] = self.buffers[buffer].max(len);
+        let start = 0;
+        self.places[id] = Some(Place { buffer, start, len });
+    }
+
+    pub fn find(&self, id: usize) -> Option<Place> {
+        self.places[id]
+    }
+
+    pub fn place(&self, tensor: Tensor) -> Place {
+        self.find(tensor.id).expect("an op lists every tensor that it uses")
+    }
+}

@@ -1,0 +1,160 @@
+//! What a session can be asked for. Each method waits for the steps that are queued.
+
+use super::parameter::Parameter;
+use super::session::check_all_taken;
+use super::{Array, Place, Session, Storage, Tensor, Weights};
+use crate::error::ensure;
+use crate::kernels::lost;
+use crate::ops::Control;
+use crate::{Error, Result};
+
+/// How well the labelled batches of some stretch were classified.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Metrics {
+    /// How many labels there were.
+    pub examples: usize,
+    /// The mean cross-entropy over all of them. Label smoothing counts only in training steps.
+    pub loss: f64,
+    /// The share whose label had the highest logit.
+    pub accuracy: f64,
+}
+
+/// The prefixes of AdamW's moments in a [`Session::state`].
+const MOMENTS: [&str; 2] = ["optimiser.first_moment.", "optimiser.second_moment."];
+/// The name there of the counters and the loss scale, whose bits are stored as if they were f32.
+const CONTROL: &str = "optimiser.control";
+
+impl Session {
+    /// The values that a [kept](super::Graph::keep) tensor had in the last step, row by row.
+    pub async fn read(&mut self, tensor: Tensor) -> Result<Vec<f32>> {
+        self.graph.check_own(tensor.graph)?;
+        ensure!(
+            self.graph.slots[tensor.id].storage != Storage::Transient,
+            "read: {tensor} is not kept; pass it to `Graph::keep` before making the session"
+        );
+        let len = self.sizes.len(tensor.shape);
+        let place = self.plan.place(tensor);
+        self.executor.read(Place { len, ..place }).await
+    }
+
+    /// The gradient that a [watched](super::Graph::watch) tensor had in the last backward.
+    pub async fn read_gradient(&mut self, tensor: Tensor) -> Result<Vec<f32>> {
+        self.graph.check_own(tensor.graph)?;
+        self.check_trains()?;
+        ensure!(
+            self.graph.watched.contains(&tensor.id),
+            "read_gradient: {tensor} is not watched; pass it to `Graph::watch` before using it"
+        );
+        let parameter = self.graph.parameters.iter().find(|it| it.tensor.id == tensor.id);
+        let gradient = (parameter.map(|it| it.gradient)).or(self.watched.get(&tensor.id).copied());
+        let Some(gradient) = gradient else {
+            // Nothing that the backward starts from depends on it.
+            return Ok(vec![0.0; self.sizes.len(tensor.shape)]);
+        };
+        let scale = self.control().await?.loss_scale;
+        let values = self.read(gradient).await?;
+        Ok(values.into_iter().map(|value| value / scale).collect())
+    }
+
+    /// The parameters.
+    pub async fn weights(&mut self) -> Result<Weights> {
+        self.check_health().await?;
+        self.collect("", |it| it.tensor).await
+    }
+
+    /// The parameters' gradients, summed over the backwards since the last update.
+    pub async fn gradients(&mut self) -> Result<Weights> {
+        self.check_trains()?;
+        let scale = self.control().await?.loss_scale;
+        let mut gradients = self.collect("", |it| it.gradient).await?;
+        let values = gradients.values_mut().flat_map(|array| &mut array.values);
+        values.for_each(|value| *value /= scale);
+        Ok(gradients)
+    }
+
+    /// The metrics of all labelled batches since the last call. They add up on the device.
+    pub async fn take_metrics(&mut self) -> Result<Metrics> {
+        self.check_health().await?;
+        let examples = std::mem::take(&mut self.scored);
+        let mut sums = [0.0; 2];
+        if let Some(totals) = self.graph.totals {
+            let len = totals.shape.capacity();
+            let rows = self.executor.read(Place { len, ..self.plan.place(totals) }).await?;
+            for (index, value) in rows.iter().enumerate() {
+                sums[index % 2] += f64::from(*value);
+            }
+            self.write(totals, &vec![0.0; len])?;
+        }
+        let [loss, accuracy] = sums.map(|sum| sum / examples.max(1) as f64);
+        Ok(Metrics {
+            examples,
+            loss,
+            accuracy,
+        })
+    }
+
+    /// The parameters with the optimiser's state, from which [`Self::restore`] continues bit for
+    /// bit. Take it after an update.
+    pub async fn state(&mut self) -> Result<Weights> {
+        self.check_trains()?;
+        let mut state = self.weights().await?;
+        for (index, prefix) in MOMENTS.into_iter().enumerate() {
+            state.append(&mut self.collect(prefix, |it| it.moments[index]).await?);
+        }
+        let mut values = self.read(self.graph.control).await?;
+        values.push(f32::from_bits(self.backwards));
+        let shape = vec![values.len()];
+        state.insert(CONTROL.into(), Array { shape, values });
+        Ok(state)
+    }
+
+    /// Continues from the [`Self::state`] of a session of the same graph.
+    pub fn restore(&mut self, mut state: Weights) -> Result<()> {
+        self.check_trains()?;
+        let mut control = state.remove(CONTROL).unwrap_or_default().values;
+        ensure!(
+            control.len() == self.graph.control.width() + 1,
+            "the tensor `{CONTROL}` is missing or misshapen"
+        );
+        let backwards = control.pop().map_or(0, f32::to_bits);
+        let updates = Control::from_values(&control).attempts;
+        let mut writes = vec![(self.graph.control, control)];
+        for it in &self.graph.parameters {
+            let parts = [("", it.tensor), (MOMENTS[0], it.moments[0]), (MOMENTS[1], it.moments[1])];
+            for (prefix, tensor) in parts {
+                writes.push((tensor, it.take_from(&mut state, prefix)?));
+            }
+        }
+        check_all_taken(&state)?;
+        (self.backwards, self.updates) = (backwards, updates);
+        (writes.into_iter()).try_for_each(|(tensor, values)| self.write(tensor, &values))
+    }
+
+    async fn collect(&mut self, prefix: &str, of: impl Fn(&Parameter) -> Tensor) -> Result<Weights> {
+        let mut weights = Weights::new();
+        for parameter in &self.graph.parameters {
+            let values = self.executor.read(self.plan.place(of(parameter))).await?;
+            parameter.put_into(&mut weights, prefix, values);
+        }
+        Ok(weights)
+    }
+
+    pub(crate) async fn control(&mut self) -> Result<Control> {
+        Ok(Control::from_values(&self.read(self.graph.control).await?))
+    }
+
+    async fn check_health(&mut self) -> Result<()> {
+        let control = self.control().await?;
+        // Metal reports a command buffer that timed out as done.
+        if control.attempts != self.updates {
+            let (done, sent) = (control.attempts, self.updates);
+            return Err(lost(format!("it finished {done} of {sent} updates")));
+        }
+        match control.failed_at {
+            0 => Ok(()),
+            step => Err(Error::Diverged { step }),
+        }
+    }
+}
+

@@ -1,0 +1,41 @@
+//! Catches kernels that reach past the live rows, in a session whose buffers have guards.
+
+use super::{Count, Place, Session, Shape, Tensor};
+use crate::{Error, Result};
+
+impl Session {
+    /// A NaN that no arithmetic produces.
+    const SENTINEL: u32 = 0x7fc5_a5a5;
+
+    /// Activations and inputs, each with its shape.
+    fn guarded_places(&self) -> Vec<(Shape, Place)> {
+        let inputs = self.graph.inputs.tensors.iter().chain(&self.graph.inputs.upstreams);
+        let outputs = self.graph.ops.iter().flat_map(|op| op.outputs());
+        let is_state = |tensor: &Tensor| {
+            let is_fixed = tensor.shape.dims().iter().all(|dim| dim.count == Count::One);
+            is_fixed || Some(*tensor) == self.graph.totals
+        };
+        let tensors = inputs.copied().chain(outputs).filter(|tensor| !is_state(tensor));
+        tensors.map(|tensor| (tensor.shape, self.plan.place(tensor))).collect()
+    }
+
+    /// Fills them with NaN, which shows in the results if a kernel reads past the live rows.
+    pub(crate) fn set_sentinels(&mut self) -> Result<()> {
+        for (_, place) in self.guarded_places() {
+            let sentinels = vec![f32::from_bits(Self::SENTINEL); place.len];
+            self.executor.write(place, &sentinels)?;
+        }
+        Ok(())
+    }
+
+    /// Fails if a kernel has written past the live rows.
+    pub(crate) async fn check_sentinels(&mut self) -> Result<()> {
+        for (shape, place) in self.guarded_places() {
+            let spare = &self.executor.read(place).await?[self.sizes.len(shape)..];
+            if spare.iter().any(|value| value.to_bits() != Self::SENTINEL) {
+                return Err(Error::Device(format!("a kernel wrote past the end of {shape}")));
+            }
+        }
+        Ok(())
+    }
+}

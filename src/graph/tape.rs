@@ -1,0 +1,79 @@
+//! Reverse-mode differentiation: each op, last first, appends the ops of its backward.
+
+use std::collections::HashMap;
+
+use super::{Graph, Tensor};
+use crate::Result;
+use crate::ops::Add;
+
+pub(crate) struct Tape<'a> {
+    pub graph: &'a mut Graph,
+    /// The sum so far of each tensor's gradient. Sums are new tensors, never changed in place, so
+    /// two tensors can have the same one.
+    gradients: HashMap<usize, Tensor>,
+}
+
+impl Tape<'_> {
+    pub fn wants(&self, x: Tensor) -> bool {
+        self.graph.slots[x.id].needs_gradient
+    }
+
+    /// The gradient of the output that the op at hand passes on. A backward is asked for only if
+    /// there is one.
+    pub fn upstream(&self, y: Tensor) -> Tensor {
+        self.gradients[&y.id].reshaped(y.shape)
+    }
+
+    /// Removes the sum so far, for a kernel that adds it to its own result at no cost.
+    pub fn take(&mut self, x: Tensor) -> Option<Tensor> {
+        (self.gradients.remove(&x.id)).map(|gradient| gradient.reshaped(x.shape))
+    }
+
+    /// If `x` is a parameter, the tensor that its gradient is added to in place. The update clears it.
+    pub fn parameter_gradient(&self, x: Tensor) -> Option<Tensor> {
+        let parameter = self.graph.parameters.iter().find(|it| it.tensor.id == x.id);
+        parameter.map(|it| it.gradient.reshaped(x.shape))
+    }
+
+    /// Adds to the gradient of `x`.
+    pub fn add(&mut self, x: Tensor, gradient: Tensor) -> Result<()> {
+        if let Some(sum) = self.parameter_gradient(x) {
+            return self.graph.push(Add::to(sum, gradient));
+        }
+        if self.wants(x) {
+            let sum = match self.take(x) {
+                Some(earlier) => self.graph.add(earlier, gradient)?,
+                None => gradient,
+            };
+            self.gradients.insert(x.id, sum);
+        }
+        Ok(())
+    }
+}
+
+impl Graph {
+    /// Appends the backward of all ops, and returns the gradient of each watched tensor that has one.
+    pub(super) fn differentiate(&mut self) -> Result<HashMap<usize, Tensor>> {
+        let mut forward = std::mem::take(&mut self.ops);
+        let seeds = self.seeds.clone();
+        let mut tape = Tape {
+            graph: self,
+            gradients: HashMap::new(),
+        };
+        for (tensor, gradient) in seeds {
+            tape.add(tensor, gradient)?;
+        }
+        for op in forward.iter_mut().rev() {
+            let is_used = op.outputs().iter().any(|y| tape.gradients.contains_key(&y.id));
+            if is_used && op.inputs().iter().any(|x| tape.wants(*x)) {
+                op.backward(&mut tape)?;
+            }
+        }
+
+        let mut gradients = tape.gradients;
+        gradients.retain(|id, _| self.watched.contains(id));
+        gradients.values().try_for_each(|gradient| self.keep(*gradient))?;
+        self.ops.splice(0..0, forward);
+        Ok(gradients)
+    }
+}

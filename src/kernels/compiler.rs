@@ -1,0 +1,273 @@
+//! Turns shaders into pipelines for one device, once each.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, Waker};
+
+use super::commands::PARAMS_WINDOW;
+use super::shader::{Binding, Region, Shader};
+use super::tile::{Fragment, TileSize};
+use crate::{Error, Result};
+
+/// How kernels are built and their work is cut up. The defaults suit the device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct KernelOptions {
+    /// Leaves subgroup operations unused, even where the device has them.
+    pub without_subgroups: bool,
+    /// Keeps wgpu's index clamps, loop bounds and zeroed workgroup memory. The host validates every
+    /// size, so they only cost time.
+    pub runtime_checks: bool,
+    /// Uses tiles of one size everywhere, instead of choosing by the size of the work.
+    pub tile: Option<TileSize>,
+    /// The most floating-point operations in one submit, which keeps it clear of the driver's
+    /// watchdog.
+    pub flops_per_submit: Option<u64>,
+}
+
+/// The kernels for one [`wgpu::Device`]. It compiles each variant at its first use, and keeps it.
+/// Clones share what is compiled.
+#[derive(Debug, Clone)]
+pub struct Kernels {
+    pub(crate) device: wgpu::Device,
+    pub(crate) limits: wgpu::Limits,
+    pub(crate) options: KernelOptions,
+    pub(crate) flops_per_submit: u64,
+    /// Set when tile products run on cooperative matrices, in f16.
+    pub(crate) fragment: Option<Fragment>,
+    pub(super) loop_limit: usize,
+    pub(super) params_layout: wgpu::BindGroupLayout,
+    pub(super) table_layout: wgpu::BindGroupLayout,
+    pipelines: Arc<Mutex<HashMap<String, Pipeline>>>,
+}
+
+#[derive(Debug, Clone)]
+struct Pipeline {
+    compute: wgpu::ComputePipeline,
+    buffers_layout: wgpu::BindGroupLayout,
+}
+
+/// A compiled shader with its buffers bound.
+#[derive(Debug)]
+pub(crate) struct Kernel {
+    pub name: &'static str,
+    pub(super) pipeline: wgpu::ComputePipeline,
+    pub(super) buffers: wgpu::BindGroup,
+    pub(super) has_table: bool,
+}
+
+impl Kernels {
+    /// Kernels in f32. They need no feature, and no limit above WebGPU's defaults.
+    pub fn new(device: &wgpu::Device) -> Result<Self> {
+        Self::with_options(device, KernelOptions::default())
+    }
+
+    /// Like [`Self::new`], for tests and tuning.
+    pub fn with_options(device: &wgpu::Device, options: KernelOptions) -> Result<Self> {
+        let info = device.adapter_info();
+        let params = wgpu::BindingType::Buffer {
+            ty: wgpu::BufferBindingType::Uniform,
+            has_dynamic_offset: true,
+            min_binding_size: wgpu::BufferSize::new(4 * PARAMS_WINDOW as u64),
+        };
+        // About half a second on a slow device of each kind.
+        let flops_per_submit = options.flops_per_submit.unwrap_or(match info.device_type {
+            wgpu::DeviceType::DiscreteGpu => 400_000_000_000,
+            wgpu::DeviceType::Cpu => 4_000_000_000,
+            _ => 40_000_000_000,
+        });
+        guarded(device, "setting up the kernels", || Self {
+            device: device.clone(),
+            limits: device.limits(),
+            options,
+            flops_per_submit,
+            fragment: None,
+            loop_limit: loop_limit(&info),
+            params_layout: layout(device, [params]),
+            table_layout: layout(device, [storage(false)]),
+            pipelines: Arc::default(),
+        })
+    }
+
+    /// Whether reductions use subgroup operations.
+    pub fn uses_subgroups(&self) -> bool {
+        !self.options.without_subgroups && self.device.features().contains(wgpu::Features::SUBGROUP)
+    }
+
+    /// The most elements that one binding can hold.
+    pub(crate) fn longest_binding(&self) -> usize {
+        let limits = &self.limits;
+        let bytes = (limits.max_storage_buffer_binding_size).min(limits.max_buffer_size);
+        // Shaders index with u32, and wgpu clamps indices by a size in bytes that is one too.
+        (bytes.min(u32::MAX.into()) / 4) as usize
+    }
+
+    /// A binding starts on a multiple of this many elements.
+    pub(crate) fn binding_alignment(&self) -> usize {
+        self.limits.min_storage_buffer_offset_alignment as usize / 4
+    }
+
+    /// A new buffer of zeros.
+    pub(crate) fn allocate(&self, len: usize) -> Result<Region> {
+        use wgpu::BufferUsages as Usage;
+        let len = len.max(1).next_multiple_of(4);
+        let descriptor = wgpu::BufferDescriptor {
+            label: None,
+            size: 4 * len as u64,
+            usage: Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST,
+            mapped_at_creation: false,
+        };
+        let purpose = format!("allocating {} bytes", descriptor.size);
+        let device = &self.device;
+        Ok(Region {
+            buffer: guarded(device, &purpose, || device.create_buffer(&descriptor))?,
+            start: 0,
+            len,
+            element: "f32",
+        })
+    }
+
+    pub(crate) fn bind(&self, shader: Shader) -> Result<Arc<Kernel>> {
+        let shader = shader.set("subgroups", self.uses_subgroups());
+        let pipeline = self.pipeline(&shader)?;
+        let entries: Vec<_> = (0..)
+            .zip(&shader.bindings)
+            .map(|(binding, Binding { region, .. })| wgpu::BindGroupEntry {
+                binding,
+                resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                    buffer: &region.buffer,
+                    offset: 4 * region.start as u64,
+                    size: wgpu::BufferSize::new(4 * region.len as u64),
+                }),
+            })
+            .collect();
+        let buffers = guarded(&self.device, shader.name, || {
+            self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+                label: Some(shader.name),
+                layout: &pipeline.buffers_layout,
+                entries: &entries,
+            })
+        })?;
+        Ok(Arc::new(Kernel {
+            name: shader.name,
+            pipeline: pipeline.compute,
+            buffers,
+            has_table: shader.has_table,
+        }))
+    }
+
+    fn pipeline(&self, shader: &Shader) -> Result<Pipeline> {
+        let identity = shader.identity();
+        let mut pipelines = (self.pipelines.lock()).unwrap_or_else(PoisonError::into_inner);
+        if let Some(pipeline) = pipelines.get(&identity) {
+            return Ok(pipeline.clone());
+        }
+        let wgsl = shader.wgsl()?;
+        let pipeline = guarded(&self.device, shader.name, || self.compile(shader, wgsl))?;
+        pipelines.insert(identity, pipeline.clone());
+        Ok(pipeline)
+    }
+
+    fn compile(&self, shader: &Shader, wgsl: String) -> Pipeline {
+        let (device, label) = (&self.device, Some(shader.name));
+        let source = wgpu::ShaderSource::Wgsl(wgsl.into());
+        let checks = match self.options.runtime_checks {
+            true => wgpu::ShaderRuntimeChecks::checked(),
+            false => wgpu::ShaderRuntimeChecks::unchecked(),
+        };
+        // SAFETY: the source is ours. Its loops count up to sizes that the host passes, and it
+        // divides only by those that are not 0. It indexes only within matrices, ids and labels
+        // that the host has checked against the bound buffers. It reads no workgroup memory that it
+        // has not written.
+        let module = unsafe {
+            device.create_shader_module_trusted(
+                wgpu::ShaderModuleDescriptor { label, source },
+                checks,
+            )
+        };
+        let buffers = shader
+            .bindings
+            .iter()
+            .map(|buffer| storage(buffer.writable));
+        let buffers_layout = layout(device, buffers);
+        let groups = [&self.params_layout, &buffers_layout, &self.table_layout].map(Some);
+        let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            label,
+            bind_group_layouts: &groups[..2 + usize::from(shader.has_table)],
+            immediate_size: 0,
+        });
+        let compute = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: Some(&layout),
+            module: &module,
+            entry_point: Some("main"),
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: self.options.runtime_checks,
+                ..Default::default()
+            },
+            cache: None,
+        });
+        Pipeline {
+            compute,
+            buffers_layout,
+        }
+    }
+}
+
+fn storage(writable: bool) -> wgpu::BindingType {
+    wgpu::BindingType::Buffer {
+        ty: wgpu::BufferBindingType::Storage {
+            read_only: !writable,
+        },
+        has_dynamic_offset: false,
+        min_binding_size: None,
+    }
+}
+
+fn layout(
+    device: &wgpu::Device,
+    types: impl IntoIterator<Item = wgpu::BindingType>,
+) -> wgpu::BindGroupLayout {
+    let entry = |(binding, ty)| wgpu::BindGroupLayoutEntry {
+        binding,
+        visibility: wgpu::ShaderStages::COMPUTE,
+        ty,
+        count: None,
+    };
+    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+        label: None,
+        entries: &(0..).zip(types).map(entry).collect::<Vec<_>>(),
+    })
+}
+
+/// Older versions of Mesa's software driver silently end a shader's loops after 65,535 turns in all.
+fn loop_limit(info: &wgpu::AdapterInfo) -> usize {
+    let version = info.driver_info.trim_start_matches("Mesa ");
+    let major = version.split('.').next().and_then(|text| text.parse().ok());
+    match info.driver == "llvmpipe" && major < Some(26u32) {
+        true => 65_000,
+        false => usize::MAX,
+    }
+}
+
+/// Runs wgpu calls, and returns the error that would otherwise reach the device's handler.
+pub(crate) fn guarded<T>(
+    device: &wgpu::Device,
+    doing: &str,
+    calls: impl FnOnce() -> T,
+) -> Result<T> {
+    use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+    let scopes = [Validation, Internal, OutOfMemory].map(|kind| device.push_error_scope(kind));
+    let value = calls();
+    // Native back ends answer at once. A browser answers later, and its errors never panic.
+    let mut context = Context::from_waker(Waker::noop());
+    let errors: Vec<_> = (scopes.into_iter().rev())
+        .map(|scope| std::pin::pin!(scope.pop()).poll(&mut context))
+        .collect();
+    match errors
+        .iter()
+        .find(|error| matches!(error, Poll::Ready(Some(_))))
+    {
+        Some(Poll::Ready(Some(error))) => Err(Error::Device(format!("{doing}: {error}"))),
+        _ => Ok(value),
+    }
+}

@@ -1,0 +1,42 @@
+//! The nonlinearities that a matmul can apply. `shaders/lib/activation.wgsl` is their other half.
+
+use crate::cpu::math::{map, normal, zip};
+
+/// A function applied to each output of a [`Linear`](crate::nn::Linear) layer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Activation {
+    /// `x · Φ(x)`: the exact form, as in PyTorch's default, and not the tanh approximation.
+    Gelu,
+    /// `max(x, 0)`
+    Relu,
+}
+
+impl Activation {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Gelu => "gelu",
+            Self::Relu => "relu",
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn apply(self, row: &mut [f32]) {
+        match self {
+            Self::Gelu => map(row, #[inline(always)] |_, x| x * normal(x).0),
+            Self::Relu => map(row, |_, x| if x < 0.0 { 0.0 } else { x }),
+        }
+    }
+
+    /// Multiplies gradients by the derivative at the inputs.
+    #[inline(always)]
+    pub(super) fn apply_slope(self, gradients: &mut [f32], inputs: &[f32]) {
+        match self {
+            Self::Gelu => zip(gradients, inputs, #[inline(always)] |gradient, x| {
+                let (cumulative, density) = normal(x);
+                gradient * (cumulative + x * density)
+            }),
+            Self::Relu => zip(gradients, inputs, |gradient, x| gradient * f32::from(x > 0.0)),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Cross-entropy: the metrics, and the gradient that the backward starts from.
+
+use super::grids::Lanes;
+use super::{Control, Op};
+use crate::cpu::math::{decay, map, max, sum_of, zip};
+use crate::cpu::{Frame, for_rows, vectorized};
+use crate::error::ensure;
+use crate::gpu::{Binder, Recorder};
+use crate::graph::{Graph, Shape, Step, Tensor};
+use crate::kernels::shared_struct;
+use crate::{Error, Result};
+
+impl Graph {
+    /// Makes the mean cross-entropy of `logits`, `[rows, classes]`, the loss that training
+    /// minimises. `smoothing` is the share of each label that is spread over all classes.
+    ///
+    /// The labels come from [`Batch::labels`](crate::Batch::labels). The logits are
+    /// [kept](Self::keep).
+    pub fn cross_entropy(&mut self, logits: Tensor, smoothing: f32) -> Result<()> {
+        let d_logits = self.score(logits, smoothing)?;
+        self.start_backward(logits, d_logits);
+        Ok(())
+    }
+
+    /// Like [`Self::cross_entropy`], for [metrics](crate::Session::take_metrics) without training.
+    pub fn measure(&mut self, logits: Tensor) -> Result<()> {
+        self.score(logits, 0.0).map(drop)
+    }
+
+    fn score(&mut self, logits: Tensor, smoothing: f32) -> Result<Tensor> {
+        ensure!(logits.is_matrix(), "cross-entropy: the logits must be [rows, classes], but they are {logits}");
+        ensure!(self.totals.is_none(), "cross-entropy: the graph already has its logits");
+        ensure!(
+            (0.0..=1.0).contains(&smoothing),
+            "label smoothing must be from 0 to 1, but it is {smoothing}"
+        );
+        self.keep(logits)?;
+        let op = CrossEntropy {
+            logits,
+            smoothing,
+            control: self.control,
+            d_logits: self.tensor(logits.shape),
+            totals: self.kept(Shape::matrix(logits.shape.rows, 2)),
+        };
+        self.totals = Some(op.totals);
+        self.push(op)?;
+        Ok(op.d_logits)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct CrossEntropy {
+    logits: Tensor,
+    smoothing: f32,
+    control: Tensor,
+    d_logits: Tensor,
+    totals: Tensor,
+}
+
+shared_struct! {
+    struct Params { rows: u32, columns: u32, labels: u32, smoothing: f32 }
+}
+
+impl CrossEntropy {
+    fn smoothing(&self, step: &Step) -> f32 {
+        if step.is_training() { self.smoothing } else { 0.0 }
+    }
+}
+
+impl Op for CrossEntropy {
+    fn name(&self) -> &'static str {
+        "cross_entropy"
+    }
+
+    fn inputs(&self) -> Vec<Tensor> {
+        vec![self.logits, self.control]
+    }
+
+    fn outputs(&self) -> Vec<Tensor> {
+        vec![self.d_logits, self.totals]
+    }
+
+    fn check(&self, step: &Step) -> Result<()> {
+        let Some(labels) = step.labels() else {
+            ensure!(!step.is_training(), "training needs labels; set them with `Batch::labels`");
+            return Ok(());
+        };
+        let ([rows, classes], given) = (step.sizes.flat(self.logits.shape), labels.len());
+        ensure!(given == rows, "cross-entropy: there are {rows} rows of logits, but {given} labels");
+        match labels.iter().position(|label| *label as usize >= classes) {
+            None => Ok(()),
+            Some(row) => Err(Error::Invalid(format!(
+                "cross-entropy: row {row} of the batch has the label {}, and there are {classes} classes",
+                labels[row]
+            ))),
+        }
+    }
+
+    fn cpu(&self, frame: &mut Frame) {
+        let Some(labels) = frame.step.labels() else { return };
+        let (logits, smoothing) = (frame.read(self.logits), self.smoothing(frame.step));
+        let spread = smoothing / logits.width() as f32;
+        let factor = Control::from_values(frame.read(self.control).flat()).loss_scale / labels.len() as f32;
+        let outputs = [frame.write(self.d_logits), frame.write(self.totals)];
+        for_rows(outputs, 150, |rows, [mut d_logits, mut totals]| {
+            vectorized!(for (local, row) in rows.enumerate() {
+                let (logits, d_logits) = (logits.row(row), d_logits.row(local));
+                let (label, peak) = (labels[row] as usize, max(logits));
+                zip(d_logits, logits, #[inline(always)] |_, logit| decay(logit - peak));
+                let total = sum_of(d_logits, |weight| weight);
+                map(d_logits, |class, weight| {
+                    let wanted = spread + (1.0 - smoothing) * f32::from(class == label);
+                    (weight / total - wanted) * factor
+                });
+
+                let shifted = sum_of(logits, |logit| logit - peak);
+                let predicted = logits.iter().position(|logit| *logit == peak);
+                let totals = totals.row(local);
+                totals[0] += total.ln() - (1.0 - smoothing) * (logits[label] - peak) - spread * shifted;
+                totals[1] += f32::from(predicted == Some(label));
+            })
+        });
+    }
+
+    fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
+        let lanes = Lanes::for_width(self.logits.width());
+        let shader = Control::declare(lanes.shader::<Params>(self.name()))
+            .table(true)
+            .read("logits", gpu.region(self.logits))
+            .read("control", Control::region(gpu, self.control))
+            .write("d_logits", gpu.region(self.d_logits))
+            .write("totals", gpu.region(self.totals));
+        let (kernel, op) = (gpu.bind(shader)?, *self);
+        Ok(Box::new(move |step, commands| {
+            let Some(labels) = step.labels() else { return Ok(()) };
+            let size = step.sizes.flat(op.logits.shape);
+            let params = Params {
+                rows: size[0] as u32,
+                columns: size[1] as u32,
+                labels: commands.table(labels),
+                smoothing: op.smoothing(step),
+            };
+            commands.dispatch(&kernel, params, lanes.grid(size))
+        }))
+    }
+}

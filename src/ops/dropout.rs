@@ -1,0 +1,114 @@
+//! Dropout, which is its own backward, and with an activation's slope that of a matmul's epilogue.
+
+use super::grids::{THREADS, quad_grid};
+use super::{Activation, Op, tensors};
+use crate::Result;
+use crate::cpu::math::map;
+use crate::cpu::{Frame, for_rows, vectorized};
+use crate::dropout::Mask;
+use crate::gpu::{Binder, Recorder};
+use crate::graph::{DropoutSite, Graph, Tape, Tensor};
+use crate::kernels::{Shader, shared_struct};
+
+impl Graph {
+    /// In training, sets this share of the elements to 0 and scales up the rest. Otherwise `x`.
+    pub fn dropout(&mut self, x: Tensor, rate: f32) -> Result<Tensor> {
+        let site = self.dropout_site(rate)?;
+        self.gate(x, site, None)
+    }
+
+    /// `x` times a site's mask, and times an activation's slope at some inputs.
+    pub(super) fn gate(&mut self, x: Tensor, site: DropoutSite, slope: Option<(Activation, Tensor)>) -> Result<Tensor> {
+        if site.rate == 0.0 && slope.is_none() {
+            return Ok(x);
+        }
+        let y = self.tensor(x.shape);
+        let (activation, pre_activation) = slope.unzip();
+        self.push(Dropout {
+            x,
+            y,
+            site,
+            activation,
+            pre_activation,
+        })?;
+        Ok(y)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Dropout {
+    x: Tensor,
+    y: Tensor,
+    site: DropoutSite,
+    activation: Option<Activation>,
+    pre_activation: Option<Tensor>,
+}
+
+shared_struct! {
+    struct Params { rows: u32, columns: u32, block_rows: u32, dropout_key: u32, dropout_rate: f32 }
+}
+
+/// Applies a mask to the columns of a row from `first_column` on.
+#[inline(always)]
+pub(super) fn drop_row(values: &mut [f32], mask: Mask, [block, row, first_column]: [usize; 3]) {
+    if mask.rate > 0.0 {
+        let factor = mask.row(block, row);
+        map(values, #[inline(always)] |column, value| value * factor(first_column + column));
+    }
+}
+
+impl Op for Dropout {
+    fn name(&self) -> &'static str {
+        "dropout"
+    }
+
+    fn inputs(&self) -> Vec<Tensor> {
+        tensors![self.x, self.pre_activation]
+    }
+
+    fn outputs(&self) -> Vec<Tensor> {
+        vec![self.y]
+    }
+
+    fn backward(&mut self, tape: &mut Tape) -> Result<()> {
+        let d_x = tape.graph.gate(tape.upstream(self.y), self.site, None)?;
+        tape.add(self.x, d_x)
+    }
+
+    fn cpu(&self, frame: &mut Frame) {
+        let (x, mask) = (frame.read(self.x), frame.step.mask(self.site));
+        let slope = self.activation.zip(frame.optional(self.pre_activation));
+        let block_rows = frame.step.sizes.of(self.x.shape.rows);
+        let cost = if slope.is_some() { 120 } else { 40 };
+        for_rows([frame.write(self.y)], cost, |rows, [mut y]| {
+            vectorized!(for (local, row) in rows.enumerate() {
+                let y = y.row(local);
+                y.copy_from_slice(x.row(row));
+                drop_row(y, mask, [row / block_rows, row % block_rows, 0]);
+                if let Some((activation, inputs)) = slope {
+                    activation.apply_slope(y, inputs.row(row));
+                }
+            })
+        });
+    }
+
+    fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
+        let shader = Shader::new::<Params>(self.name(), THREADS)
+            .set("activation", self.activation.map(Activation::name))
+            .read("x", gpu.region(self.x))
+            .read("pre_activation", gpu.optional(self.pre_activation))
+            .write("y", gpu.region(self.y));
+        let (kernel, shape, site) = (gpu.bind(shader)?, self.x.shape, self.site);
+        Ok(Box::new(move |step, commands| {
+            let (size, mask) = (step.sizes.flat(shape), step.mask(site));
+            let params = Params {
+                rows: size[0] as u32,
+                columns: size[1] as u32,
+                block_rows: step.sizes.of(shape.rows) as u32,
+                dropout_key: mask.key,
+                dropout_rate: mask.rate,
+            };
+            commands.dispatch(&kernel, params, quad_grid(size, 0))
+        }))
+    }
+}

@@ -1,0 +1,245 @@
+//! Layer norm, and the two ops of its backward. The shaders' headers give the maths.
+
+use super::grids::{Lanes, THREADS};
+use super::{Op, tensors};
+use crate::Result;
+use crate::cpu::math::{dot, sum_of, zip};
+use crate::cpu::{Frame, for_rows, vectorized};
+use crate::error::ensure;
+use crate::gpu::{Binder, Recorder};
+use crate::graph::{Graph, Shape, Tape, Tensor};
+use crate::kernels::{Grid, Shader, Slices, shared_struct};
+
+impl Graph {
+    /// `learned` holds the gain and the bias, which are parameters of the width of `x`.
+    pub(crate) fn layer_norm(&mut self, x: Tensor, learned: Option<[Tensor; 2]>, epsilon: f32) -> Result<Tensor> {
+        ensure!(x.is_matrix(), "layer norm: the input must be [rows, width], but it is {x}");
+        ensure!(epsilon >= 0.0, "layer norm: ε must not be negative, but it is {epsilon}");
+        let op = LayerNorm {
+            x,
+            gain: learned.map(|pair| pair[0]),
+            bias: learned.map(|pair| pair[1]),
+            y: self.tensor(x.shape),
+            stats: self.tensor(Shape::matrix(x.shape.rows, 2)),
+            epsilon,
+        };
+        self.push(op)?;
+        Ok(op.y)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct LayerNorm {
+    x: Tensor,
+    gain: Option<Tensor>,
+    bias: Option<Tensor>,
+    y: Tensor,
+    /// Each row's mean, and one over its standard deviation.
+    stats: Tensor,
+    epsilon: f32,
+}
+
+shared_struct! {
+    struct Params { rows: u32, columns: u32, epsilon: f32, slices: u32 }
+}
+
+impl LayerNorm {
+    fn params(&self, [rows, columns]: [usize; 2], slices: usize) -> Params {
+        Params {
+            rows: rows as u32,
+            columns: columns as u32,
+            epsilon: self.epsilon,
+            slices: slices as u32,
+        }
+    }
+
+    /// Binds `x` and the gain to a kernel that works row by row, and `rest` the other buffers.
+    fn by_rows(self, name: &'static str, gpu: &Binder, rest: impl FnOnce(Shader) -> Shader) -> Result<Recorder> {
+        let lanes = Lanes::for_width(self.x.width());
+        let shader = (lanes.shader::<Params>(name))
+            .read("x", gpu.region(self.x))
+            .read("gain", gpu.optional(self.gain));
+        let kernel = gpu.bind(rest(shader))?;
+        Ok(Box::new(move |step, commands| {
+            let size = step.sizes.flat(self.x.shape);
+            commands.dispatch(&kernel, self.params(size, 1), lanes.grid(size))
+        }))
+    }
+}
+
+impl Op for LayerNorm {
+    fn name(&self) -> &'static str {
+        "layer_norm"
+    }
+
+    fn inputs(&self) -> Vec<Tensor> {
+        tensors![self.x, self.gain, self.bias]
+    }
+
+    fn outputs(&self) -> Vec<Tensor> {
+        vec![self.y, self.stats]
+    }
+
+    fn backward(&mut self, tape: &mut Tape) -> Result<()> {
+        let (norm, d_y) = (*self, tape.upstream(self.y));
+        let [d_gain, d_bias] = [norm.gain, norm.bias].map(|it| tape.parameter_gradient(it?));
+        if let Some((d_gain, d_bias)) = d_gain.zip(d_bias) {
+            tape.graph.push(ParameterGradients { norm, d_y, d_gain, d_bias })?;
+        }
+        if tape.wants(norm.x) {
+            let (d_x, addend) = (tape.graph.tensor(norm.x.shape), tape.take(norm.x));
+            tape.graph.push(InputGradient { norm, d_y, d_x, addend })?;
+            tape.add(norm.x, d_x)?;
+        }
+        Ok(())
+    }
+
+    fn cpu(&self, frame: &mut Frame) {
+        let x = frame.read(self.x);
+        let learned = frame.optional(self.gain).zip(frame.optional(self.bias));
+        let outputs = [frame.write(self.y), frame.write(self.stats)];
+        for_rows(outputs, 60, |rows, [mut y, mut stats]| {
+            vectorized!(for (local, row) in rows.enumerate() {
+                let (x, y) = (x.row(row), y.row(local));
+                let mean = sum_of(x, |x| x) / x.len() as f32;
+                let variance = sum_of(x, |x| (x - mean) * (x - mean)) / x.len() as f32;
+                let inverse = (variance + self.epsilon).sqrt().recip();
+                stats.row(local).copy_from_slice(&[mean, inverse]);
+                zip(y, x, |_, x| (x - mean) * inverse);
+                if let Some((gain, bias)) = learned {
+                    zip(y, gain.flat(), |y, gain| y * gain);
+                    zip(y, bias.flat(), |y, bias| y + bias);
+                }
+            })
+        });
+    }
+
+    fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
+        self.by_rows(self.name(), gpu, |shader| {
+            shader
+                .read("bias", gpu.optional(self.bias))
+                .write("y", gpu.region(self.y))
+                .write("stats", gpu.region(self.stats))
+        })
+    }
+}
+
+struct InputGradient {
+    norm: LayerNorm,
+    d_y: Tensor,
+    d_x: Tensor,
+    addend: Option<Tensor>,
+}
+
+impl Op for InputGradient {
+    fn name(&self) -> &'static str {
+        "layer_norm_d_input"
+    }
+
+    fn inputs(&self) -> Vec<Tensor> {
+        tensors![self.norm.x, self.norm.gain, self.norm.stats, self.d_y, self.addend]
+    }
+
+    fn outputs(&self) -> Vec<Tensor> {
+        vec![self.d_x]
+    }
+
+    fn cpu(&self, frame: &mut Frame) {
+        let [x, stats, d_y] = [self.norm.x, self.norm.stats, self.d_y].map(|it| frame.read(it));
+        let (gain, addend) = (frame.optional(self.norm.gain), frame.optional(self.addend));
+        for_rows([frame.write(self.d_x)], 80, |rows, [mut d_x]| {
+            let mut normalised = vec![0.0; x.width()];
+            vectorized!(for (local, row) in rows.enumerate() {
+                let (d_x, mean, inverse) = (d_x.row(local), stats.row(row)[0], stats.row(row)[1]);
+                zip(&mut normalised, x.row(row), |_, x| (x - mean) * inverse);
+                d_x.copy_from_slice(d_y.row(row));
+                if let Some(gain) = gain {
+                    zip(d_x, gain.flat(), |d_y, gain| d_y * gain);
+                }
+                let level = sum_of(d_x, |gained| gained) / x.width() as f32;
+                let tilt = dot(d_x, &normalised) / x.width() as f32;
+                zip(d_x, &normalised, |gained, n| (gained - level - n * tilt) * inverse);
+                if let Some(addend) = addend {
+                    zip(d_x, addend.row(row), |d_x, addend| d_x + addend);
+                }
+            })
+        });
+    }
+
+    fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
+        self.norm.by_rows(self.name(), gpu, |shader| {
+            shader
+                .read("stats", gpu.region(self.norm.stats))
+                .read("d_y", gpu.region(self.d_y))
+                .read("addend", gpu.optional(self.addend))
+                .write("d_x", gpu.region(self.d_x))
+        })
+    }
+}
+
+struct ParameterGradients {
+    norm: LayerNorm,
+    d_y: Tensor,
+    d_gain: Tensor,
+    d_bias: Tensor,
+}
+
+impl Op for ParameterGradients {
+    fn name(&self) -> &'static str {
+        "layer_norm_d_parameters"
+    }
+
+    fn inputs(&self) -> Vec<Tensor> {
+        vec![self.norm.x, self.norm.stats, self.d_y]
+    }
+
+    fn outputs(&self) -> Vec<Tensor> {
+        vec![self.d_gain, self.d_bias]
+    }
+
+    fn cpu(&self, frame: &mut Frame) {
+        let [x, stats, d_y] = [self.norm.x, self.norm.stats, self.d_y].map(|it| frame.read(it));
+        let [d_gain, d_bias] = [self.d_gain, self.d_bias].map(|it| frame.write(it).into_flat());
+        let mut product = vec![0.0; x.width()];
+        vectorized!(for row in 0..x.height() {
+            let (mean, inverse) = (stats.row(row)[0], stats.row(row)[1]);
+            zip(&mut product, x.row(row), |_, x| (x - mean) * inverse);
+            zip(&mut product, d_y.row(row), |normalised, d_y| normalised * d_y);
+            zip(d_gain, &product, |sum, term| sum + term);
+            zip(d_bias, d_y.row(row), |sum, term| sum + term);
+        })
+    }
+
+    fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
+        const LANES: usize = 32;
+        const SLICE_ROWS: usize = 2048;
+        let (norm, width) = (self.norm, self.norm.x.width());
+        let most_slices = (norm.x.shape.rows.capacity() / SLICE_ROWS).clamp(1, 256);
+        let (mut d_gain, mut d_bias) = (gpu.region(self.d_gain), Some(gpu.region(self.d_bias)));
+        let mut parts = None;
+        if most_slices > 1 {
+            let gradients = ((d_gain, width), d_bias.map(|d_bias| (d_bias, width)));
+            let kernels = gpu.kernels.clone();
+            let slices = Slices::new(&kernels, most_slices, gradients, &mut |len| gpu.scratch(len))?;
+            (d_gain, d_bias) = (slices.weight.clone(), slices.bias.clone());
+            parts = Some(slices);
+        }
+        let shader = Shader::new::<Params>(self.name(), THREADS)
+            .set("lanes", LANES)
+            .set("accumulate", parts.is_none())
+            .read("x", gpu.region(norm.x))
+            .read("stats", gpu.region(norm.stats))
+            .read("d_y", gpu.region(self.d_y))
+            .write("d_gain", d_gain)
+            .write("d_bias", d_bias);
+        let kernel = gpu.bind(shader)?;
+        Ok(Box::new(move |step, commands| {
+            let size = step.sizes.flat(norm.x.shape);
+            let slices = (size[0] / SLICE_ROWS).clamp(1, most_slices);
+            let groups = slices * width.div_ceil(4 * THREADS / LANES);
+            let grid = Grid::light(groups, THREADS, size[0].div_ceil(slices * LANES));
+            commands.dispatch(&kernel, norm.params(size, slices), grid)?;
+            (parts.as_ref()).map_or(Ok(()), |parts| parts.record(slices, commands))
+        }))
+    }
+}

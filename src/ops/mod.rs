@@ -1,0 +1,63 @@
+//! One file an op: its shapes, its backward, its CPU kernel and its GPU dispatch.
+
+mod activation;
+mod adamw;
+mod add;
+mod attention;
+mod control;
+mod cross_entropy;
+mod dropout;
+mod gather;
+mod gradient_norm;
+mod grids;
+mod heads;
+mod layer_norm;
+mod matmul;
+mod scores;
+mod selection;
+mod softmax;
+
+pub use activation::Activation;
+pub use adamw::AdamW;
+pub use attention::{Attended, AttentionInputs, Implementation};
+pub use gather::Pooling;
+pub(crate) use {adamw::Group, add::Add, control::Control, matmul::Affine};
+
+use crate::cpu::Frame;
+use crate::gpu::{Binder, Recorder};
+use crate::graph::{Step, Tape, Tensor};
+use crate::{Error, Result};
+
+/// One node of a graph, in the forward, the backward or the update.
+pub(crate) trait Op: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    /// The tensors that it only reads.
+    fn inputs(&self) -> Vec<Tensor>;
+
+    /// The tensors that it writes, and may read too.
+    fn outputs(&self) -> Vec<Tensor>;
+
+    /// Appends the ops that pass its output's gradient on to its inputs. It may also add to its own
+    /// outputs what those ops need saved.
+    fn backward(&mut self, _tape: &mut Tape) -> Result<()> {
+        Err(Error::Invalid(format!("{} has no backward", self.name())))
+    }
+
+    /// Refuses a batch that would take a kernel out of bounds, before any op has run on it.
+    fn check(&self, _step: &Step) -> Result<()> {
+        Ok(())
+    }
+
+    fn cpu(&self, frame: &mut Frame);
+
+    fn gpu(&self, gpu: &mut Binder) -> Result<Recorder>;
+}
+
+/// A list of tensors, some of them optional.
+macro_rules! tensors {
+    ($($tensor:expr),*) => {
+        [$(Option::<$crate::graph::Tensor>::from($tensor)),*].into_iter().flatten().collect()
+    };
+}
+use tensors;
