@@ -67,6 +67,54 @@ pub struct DeviceOptions {
     pub kernels: KernelOptions,
 }
 
+/// A set of kernels, by what it needs of a GPU. A device uses the highest that it and the precision
+/// allow; checks and benchmarks open each in turn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tier {
+    /// f32 within WebGPU's default limits.
+    Base,
+    /// f32 with subgroup reductions, and the device's own limits.
+    Subgroups,
+    /// f16 on cooperative matrices.
+    F16,
+}
+
+impl Tier {
+    /// From the most portable to the fastest.
+    pub const ALL: [Self; 3] = [Self::Base, Self::Subgroups, Self::F16];
+
+    /// Opens a GPU with exactly this tier, or says why it does not have it.
+    pub async fn open(self, choice: &DeviceChoice, kernels: KernelOptions) -> Result<Device> {
+        let options = DeviceOptions {
+            precision: if self == Self::F16 {
+                Precision::F16
+            } else {
+                Precision::F32
+            },
+            portable: self == Self::Base,
+            kernels,
+        };
+        let device = Device::open(choice, &options).await?;
+        match device.gpu() {
+            Some(gpu) if self == Self::Base || gpu.kernels.uses_subgroups() => Ok(device),
+            Some(_) => Err(Error::Device(
+                "the device has no subgroup operations".into(),
+            )),
+            None => Err(Error::Device("the CPU back end has no shaders".into())),
+        }
+    }
+}
+
+impl fmt::Display for Tier {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Base => "base",
+            Self::Subgroups => "subgroups",
+            Self::F16 => "f16",
+        })
+    }
+}
+
 /// A GPU or the CPU. Clones share it, with its compiled kernels.
 #[derive(Debug, Clone)]
 pub struct Device {
@@ -90,15 +138,17 @@ impl Device {
             (Some(adapter), _) => Some(Gpu::open(&adapter, options).await?),
             (None, Precision::F32) => None,
             (None, Precision::F16) => {
-                return Err(Error::Device("f16 is not available: it needs a GPU with tensor cores".into()));
+                return Err(Error::Device(
+                    "f16 is not available: it needs a GPU with tensor cores".into(),
+                ));
             }
         };
         Ok(Self { gpu })
     }
 
-    /// Runs graphs on a [`wgpu::Device`] that you already have. Sessions submit to its queue.
-    pub fn from_kernels(kernels: Kernels) -> Self {
-        let gpu = Some(Gpu::borrowed(kernels));
+    /// Runs graphs on a [`wgpu::Device`] that you already have. Sessions submit to `queue`.
+    pub fn from_kernels(kernels: Kernels, queue: &wgpu::Queue) -> Self {
+        let gpu = Some(Gpu::borrowed(kernels, queue.clone()));
         Self { gpu }
     }
 
@@ -120,7 +170,8 @@ impl Device {
     }
 
     pub(crate) fn longest_tensor(&self) -> usize {
-        self.gpu().map_or(1 << 30, |gpu| gpu.kernels.longest_binding())
+        self.gpu()
+            .map_or(1 << 30, |gpu| gpu.kernels.longest_binding())
     }
 
     /// Refuses a tensor of `len` elements that the device cannot hold.

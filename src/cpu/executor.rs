@@ -14,8 +14,11 @@ struct Buffer(Vec<f32>);
 
 impl Buffer {
     fn new(len: usize) -> Result<Self> {
-        let out_of_memory = |()| Error::Device(format!("out of memory for {} bytes", 4 * len as u64));
-        bytemuck::try_zeroed_vec(len + LINE).map(Self).map_err(out_of_memory)
+        let out_of_memory =
+            |()| Error::Device(format!("out of memory for {} bytes", 4 * len as u64));
+        bytemuck::try_zeroed_vec(len + LINE)
+            .map(Self)
+            .map_err(out_of_memory)
     }
 
     fn range(&self, place: Place) -> std::ops::Range<usize> {
@@ -37,7 +40,11 @@ pub(crate) struct Executor {
 impl Executor {
     pub fn new(plan: &Plan) -> Result<Self> {
         Ok(Self {
-            buffers: plan.buffers.iter().map(|len| Buffer::new(*len)).collect::<Result<_>>()?,
+            buffers: plan
+                .buffers
+                .iter()
+                .map(|len| Buffer::new(*len))
+                .collect::<Result<_>>()?,
             plan: plan.clone(),
         })
     }
@@ -54,10 +61,15 @@ impl Executor {
     fn run_one(&mut self, op: &dyn Op, step: &Step) {
         let take = |tensor: Tensor| {
             let place = self.plan.place(tensor);
-            (tensor.id, place, std::mem::take(&mut self.buffers[place.buffer]))
+            (
+                tensor.id,
+                place,
+                std::mem::take(&mut self.buffers[place.buffer]),
+            )
         };
         let mut outputs: Vec<_> = op.outputs().into_iter().map(take).collect();
-        let lent = (outputs.iter_mut()).map(|(id, place, buffer)| (*id, buffer.elements_mut(*place)));
+        let lent =
+            (outputs.iter_mut()).map(|(id, place, buffer)| (*id, buffer.elements_mut(*place)));
         op.cpu(&mut Frame {
             step,
             executor: self,
@@ -80,7 +92,10 @@ impl<'a> Frame<'a> {
     pub fn read(&self, tensor: Tensor) -> Matrix<'a> {
         let place = self.executor.plan.place(tensor);
         let buffer = &self.executor.buffers[place.buffer];
-        Matrix::dense(&buffer.0[buffer.range(place)], self.step.sizes.flat(tensor.shape))
+        Matrix::dense(
+            &buffer.0[buffer.range(place)],
+            self.step.sizes.flat(tensor.shape),
+        )
     }
 
     pub fn optional(&self, tensor: Option<Tensor>) -> Option<Matrix<'a>> {
@@ -90,7 +105,9 @@ impl<'a> Frame<'a> {
     /// Each output can be taken once.
     pub fn write(&mut self, tensor: Tensor) -> MatrixMut<'a> {
         let index = self.outputs.iter().position(|(id, _)| *id == tensor.id);
-        let (_, elements) = self.outputs.swap_remove(index.expect("an op writes only its outputs"));
+        let (_, elements) = self
+            .outputs
+            .swap_remove(index.expect("an op writes only its outputs"));
         MatrixMut::dense(elements, self.step.sizes.flat(tensor.shape))
     }
 }

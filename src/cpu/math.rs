@@ -87,7 +87,12 @@ pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
 /// The largest value, and at least [`f32::MIN`]. It passes over NaN.
 #[inline(always)]
 pub(crate) fn max(values: &[f32]) -> f32 {
-    reduce([values; 2], f32::MIN, |value, _| value, |a, b| if b > a { b } else { a })
+    reduce(
+        [values; 2],
+        f32::MIN,
+        |value, _| value,
+        |a, b| if b > a { b } else { a },
+    )
 }
 
 /// Sets each `values[i]` to `f(i, values[i])`. Unlike a plain loop, it uses vectors on short rows too.
@@ -109,7 +114,8 @@ pub(crate) fn map(values: &mut [f32], f: impl Fn(usize, f32) -> f32) {
 /// Sets each `values[i]` to `f(values[i], other[i])`.
 #[inline(always)]
 pub(crate) fn zip(values: &mut [f32], other: &[f32], f: impl Fn(f32, f32) -> f32) {
-    let ((chunks, rest), (others, other_rest)) = (values.as_chunks_mut::<LANES>(), other.as_chunks::<LANES>());
+    let ((chunks, rest), (others, other_rest)) =
+        (values.as_chunks_mut::<LANES>(), other.as_chunks::<LANES>());
     for (chunk, other) in chunks.iter_mut().zip(others) {
         let (own, other) = (*chunk, *other);
         for lane in 0..LANES {

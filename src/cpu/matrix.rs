@@ -48,7 +48,10 @@ impl<'a> Matrix<'a> {
     pub fn rows(self, rows: Range<usize>) -> Self {
         assert!(rows.start <= rows.end && rows.end <= self.rows);
         Self {
-            elements: self.elements.get(rows.start * self.row_stride..).unwrap_or_default(),
+            elements: self
+                .elements
+                .get(rows.start * self.row_stride..)
+                .unwrap_or_default(),
             rows: rows.len(),
             ..self
         }
@@ -117,7 +120,9 @@ impl<'a> MatrixMut<'a> {
     pub fn row(&mut self, row: usize) -> &mut [f32] {
         assert!(row < self.rows);
         // SAFETY: the row's elements are this matrix's own, and it is borrowed while the slice lives.
-        unsafe { std::slice::from_raw_parts_mut(self.first.wrapping_add(row * self.stride), self.columns) }
+        unsafe {
+            std::slice::from_raw_parts_mut(self.first.wrapping_add(row * self.stride), self.columns)
+        }
     }
 
     /// All elements of a matrix whose rows have no gaps between them.
@@ -155,7 +160,9 @@ impl<'a> MatrixMut<'a> {
         assert!(rows.start <= rows.end && rows.end <= self.rows);
         assert!(columns.start <= columns.end && columns.end <= self.columns);
         Self {
-            first: self.first.wrapping_add(rows.start * self.stride + columns.start),
+            first: self
+                .first
+                .wrapping_add(rows.start * self.stride + columns.start),
             rows: rows.len(),
             columns: columns.len(),
             ..*self

@@ -24,7 +24,10 @@ pub(crate) fn for_tasks<T: Send, S>(
         tasks.into_iter().for_each(|task| work(&mut scratch, task));
     } else {
         let least = tasks.len() / shares;
-        tasks.into_par_iter().with_min_len(least).for_each_init(scratch, work);
+        tasks
+            .into_par_iter()
+            .with_min_len(least)
+            .for_each_init(scratch, work);
     }
 }
 
@@ -48,10 +51,18 @@ pub(crate) fn for_bands<'a, const N: usize>(
     take(Some(first_row(0)));
     let band = |index| {
         let (start, end) = (items * index / count, items * (index + 1) / count);
-        (start..end, take((end < items).then(|| first_row(end) - first_row(start))))
+        (
+            start..end,
+            take((end < items).then(|| first_row(end) - first_row(start))),
+        )
     };
     let bands = (0..count).map(band).collect();
-    for_tasks(bands, total_cost, || (), |(), (items, outputs)| work(items, outputs));
+    for_tasks(
+        bands,
+        total_cost,
+        || (),
+        |(), (items, outputs)| work(items, outputs),
+    );
 }
 
 /// [`for_bands`] where the items are the rows themselves, and an element costs `cost_per_element`.

@@ -84,15 +84,20 @@ pub(crate) async fn choose(choice: &DeviceChoice) -> Result<Option<wgpu::Adapter
 #[derive(Debug, Clone)]
 pub(crate) struct Gpu {
     pub kernels: Kernels,
+    pub queue: wgpu::Queue,
     /// Why it was lost, if it was.
     loss: Arc<OnceLock<String>>,
 }
 
 impl Gpu {
     /// For a device whose owner has its own callback for its loss. Reads still fail after one.
-    pub fn borrowed(kernels: Kernels) -> Self {
+    pub fn borrowed(kernels: Kernels, queue: wgpu::Queue) -> Self {
         let loss = Arc::default();
-        Self { kernels, loss }
+        Self {
+            kernels,
+            queue,
+            loss,
+        }
     }
 
     pub async fn open(adapter: &wgpu::Adapter, options: &DeviceOptions) -> Result<Self> {
@@ -112,11 +117,14 @@ impl Gpu {
             // that the adapter lists, on workgroup memory within bounds, after a trial of the results.
             descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
         }
-        let (device, _) = adapter.request_device(&descriptor).await.map_err(|error| {
-            Error::Device(format!("{} cannot be opened: {error}", adapter.get_info().name))
+        let (device, queue) = adapter.request_device(&descriptor).await.map_err(|error| {
+            Error::Device(format!(
+                "{} cannot be opened: {error}",
+                adapter.get_info().name
+            ))
         })?;
 
-        let mut gpu = Self::borrowed(Kernels::with_options(&device, options.kernels)?);
+        let mut gpu = Self::borrowed(Kernels::with_options(&device, options.kernels)?, queue);
         let (on_loss, on_error) = (gpu.loss.clone(), gpu.loss.clone());
         device.set_device_lost_callback(move |reason, message| {
             on_loss.get_or_init(|| format!("{reason:?} {message}"));
@@ -125,7 +133,7 @@ impl Gpu {
             on_error.get_or_init(|| error.to_string());
         }));
         if wants_f16 {
-            gpu.kernels = gpu.kernels.into_f16(adapter).await?;
+            gpu.kernels = gpu.kernels.into_f16(adapter, &gpu.queue).await?;
         }
         Ok(gpu)
     }

@@ -50,7 +50,11 @@ impl Binder {
 
     fn at(&self, Place { buffer, start, len }: Place) -> Region {
         let whole = self.buffers[buffer].clone();
-        Region { start, len, ..whole }
+        Region {
+            start,
+            len,
+            ..whole
+        }
     }
 }
 
@@ -76,7 +80,10 @@ impl Executor {
             scratch: Vec::new(),
         };
         Ok(Self {
-            recorders: ops.iter().map(|op| op.gpu(&mut binder)).collect::<Result<_>>()?,
+            recorders: ops
+                .iter()
+                .map(|op| op.gpu(&mut binder))
+                .collect::<Result<_>>()?,
             gpu: gpu.clone(),
             binder,
             commands: Commands::new(kernels),
@@ -102,13 +109,19 @@ impl Executor {
         let (device, region) = (&self.gpu.kernels.device, self.binder.at(place));
         guarded(device, "writing to the GPU", || {
             let bytes = bytemuck::cast_slice(values);
-            device.queue().write_buffer(&region.buffer, 4 * region.start as u64, bytes);
+            self.gpu
+                .queue
+                .write_buffer(&region.buffer, 4 * region.start as u64, bytes);
         })
     }
 
     pub async fn read(&mut self, place: Place) -> Result<Vec<f32>> {
         self.submit()?;
-        let values = self.gpu.kernels.read(&self.binder.at(place)).await;
+        let values = self
+            .gpu
+            .kernels
+            .read(&self.gpu.queue, &self.binder.at(place))
+            .await;
         self.gpu.check_alive().and(values)
     }
 
@@ -118,7 +131,11 @@ impl Executor {
 
     /// The size of its buffers besides those of the plan.
     pub fn working_bytes(&self) -> u64 {
-        let scratch = self.binder.scratch.iter().map(|region| region.buffer.size());
+        let scratch = self
+            .binder
+            .scratch
+            .iter()
+            .map(|region| region.buffer.size());
         self.feed.buffer.size() + scratch.sum::<u64>()
     }
 
@@ -130,7 +147,7 @@ impl Executor {
         if words.len() > self.feed.capacity() {
             self.feed = Feed::new(kernels, &[], words.len() + Commands::FULL_WORDS)?;
         }
-        let (device, queue) = (&kernels.device, kernels.device.queue());
+        let (device, queue) = (&kernels.device, &self.gpu.queue);
         let doing = "submitting to the GPU";
         guarded(device, doing, || {
             queue.write_buffer(&self.feed.buffer, 0, bytemuck::cast_slice(words));
@@ -141,7 +158,8 @@ impl Executor {
                 self.commands.encode(dispatches, &self.feed, &mut encoder);
                 queue.submit([encoder.finish()])
             });
-            self.in_flight.extend(self.gpu.check_alive().and(submitted)?);
+            self.in_flight
+                .extend(self.gpu.check_alive().and(submitted)?);
             if self.in_flight.len() > IN_FLIGHT {
                 kernels.wait(self.in_flight.pop_front())?;
             }

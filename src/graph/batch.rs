@@ -14,7 +14,7 @@ pub struct Batch<'a> {
     /// Each sequence's first token, and the end of the last.
     pub(super) offsets: Vec<(Sequences, Vec<usize>)>,
     pub(super) bags: Vec<(Ids, Bags)>,
-    pub(super) values: Vec<(Tensor, Cow<'a, [f32]>)>,
+    pub(super) values: Vec<(Tensor, Option<Cow<'a, [f32]>>)>,
     pub(super) labels: Option<Vec<u32>>,
 }
 
@@ -28,7 +28,9 @@ pub(crate) struct Bags {
 
 impl Bags {
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u32]> {
-        self.offsets.windows(2).map(|ends| &self.ids[ends[0]..ends[1]])
+        self.offsets
+            .windows(2)
+            .map(|ends| &self.ids[ends[0]..ends[1]])
     }
 }
 
@@ -70,7 +72,13 @@ impl<'a> Batch<'a> {
 
     /// Sets an input tensor, row by row.
     pub fn values(mut self, input: Tensor, values: impl Into<Cow<'a, [f32]>>) -> Self {
-        set(&mut self.values, input, values.into());
+        set(&mut self.values, input, Some(values.into()));
+        self
+    }
+
+    /// Leaves an input tensor as an earlier batch of the same lengths set it, which spares the copy.
+    pub fn unchanged(mut self, input: Tensor) -> Self {
+        set(&mut self.values, input, None);
         self
     }
 

@@ -155,7 +155,12 @@ impl Graph {
 
     /// An input for an attention's mask or bias. Its matrices have a row for each query of the
     /// batch's longest sequence, and a column for each key of the longest.
-    pub fn pairwise(&mut self, queries: Sequences, keys: Sequences, broadcast: Broadcast) -> Result<Tensor> {
+    pub fn pairwise(
+        &mut self,
+        queries: Sequences,
+        keys: Sequences,
+        broadcast: Broadcast,
+    ) -> Result<Tensor> {
         self.check_own(queries.graph)?;
         self.check_own(keys.graph)?;
         Ok(self.input(Shape {
@@ -256,8 +261,12 @@ impl Graph {
 
     pub(crate) fn push(&mut self, op: impl Op + 'static) -> Result<()> {
         let inputs = op.inputs();
-        inputs.iter().try_for_each(|input| self.check_own(input.graph))?;
-        let needs_gradient = inputs.iter().any(|input| self.slots[input.id].needs_gradient);
+        inputs
+            .iter()
+            .try_for_each(|input| self.check_own(input.graph))?;
+        let needs_gradient = inputs
+            .iter()
+            .any(|input| self.slots[input.id].needs_gradient);
         for output in op.outputs() {
             self.slots[output.id].needs_gradient = needs_gradient;
         }
@@ -275,13 +284,18 @@ impl Graph {
     }
 
     fn check_own(&self, graph: u32) -> Result<()> {
-        ensure!(graph == self.id, "a tensor or an input of another graph was passed to this one");
+        ensure!(
+            graph == self.id,
+            "a tensor or an input of another graph was passed to this one"
+        );
         Ok(())
     }
 }
 
 impl std::fmt::Debug for Graph {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_list().entries(self.ops.iter().map(|op| op.name())).finish()
+        f.debug_list()
+            .entries(self.ops.iter().map(|op| op.name()))
+            .finish()
     }
 }

@@ -23,7 +23,9 @@ impl Init {
         let mut random = fastrand::Rng::with_seed(seed);
         match self {
             Self::Constant(value) => vec![value; len],
-            Self::Uniform(bound) => (0..len).map(|_| bound * (2.0 * random.f32() - 1.0)).collect(),
+            Self::Uniform(bound) => (0..len)
+                .map(|_| bound * (2.0 * random.f32() - 1.0))
+                .collect(),
             Self::Normal(deviation) => {
                 // Box and Muller's transform gives two at a time.
                 let mut values = vec![0.0; len.next_multiple_of(2)];
@@ -168,7 +170,11 @@ impl Graph {
                 groups.push(self.group(parameter.tensor.shape, &[(index, 0)], Some(index)));
                 continue;
             }
-            let len = parameter.tensor.shape.capacity().next_multiple_of(alignment);
+            let len = parameter
+                .tensor
+                .shape
+                .capacity()
+                .next_multiple_of(alignment);
             match runs.last_mut() {
                 Some((end, members)) if *end + len + DENSE_WIDTH <= longest => {
                     members.push((index, *end));

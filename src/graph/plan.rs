@@ -37,7 +37,11 @@ impl Plan {
         for (id, slot) in slots.iter().enumerate() {
             if let Storage::Part { of, start } = slot.storage {
                 let len = len(id);
-                plan.places[id] = plan.places[of].map(|whole| Place { start, len, ..whole });
+                plan.places[id] = plan.places[of].map(|whole| Place {
+                    start,
+                    len,
+                    ..whole
+                });
             }
         }
 
@@ -90,6 +94,7 @@ impl Plan {
     }
 
     pub fn place(&self, tensor: Tensor) -> Place {
-        self.find(tensor.id).expect("an op lists every tensor that it uses")
+        self.find(tensor.id)
+            .expect("an op lists every tensor that it uses")
     }
 }

@@ -46,7 +46,11 @@ impl Session {
             self.graph.watched.contains(&tensor.id),
             "read_gradient: {tensor} is not watched; pass it to `Graph::watch` before using it"
         );
-        let parameter = self.graph.parameters.iter().find(|it| it.tensor.id == tensor.id);
+        let parameter = self
+            .graph
+            .parameters
+            .iter()
+            .find(|it| it.tensor.id == tensor.id);
         let gradient = (parameter.map(|it| it.gradient)).or(self.watched.get(&tensor.id).copied());
         let Some(gradient) = gradient else {
             // Nothing that the backward starts from depends on it.
@@ -59,7 +63,7 @@ impl Session {
 
     /// The parameters.
     pub async fn weights(&mut self) -> Result<Weights> {
-        self.check_health().await?;
+        self.finish().await?;
         self.collect("", |it| it.tensor).await
     }
 
@@ -75,12 +79,18 @@ impl Session {
 
     /// The metrics of all labelled batches since the last call. They add up on the device.
     pub async fn take_metrics(&mut self) -> Result<Metrics> {
-        self.check_health().await?;
+        self.finish().await?;
         let examples = std::mem::take(&mut self.scored);
         let mut sums = [0.0; 2];
         if let Some(totals) = self.graph.totals {
             let len = totals.shape.capacity();
-            let rows = self.executor.read(Place { len, ..self.plan.place(totals) }).await?;
+            let rows = self
+                .executor
+                .read(Place {
+                    len,
+                    ..self.plan.place(totals)
+                })
+                .await?;
             for (index, value) in rows.iter().enumerate() {
                 sums[index % 2] += f64::from(*value);
             }
@@ -121,7 +131,11 @@ impl Session {
         let updates = Control::from_values(&control).attempts;
         let mut writes = vec![(self.graph.control, control)];
         for it in &self.graph.parameters {
-            let parts = [("", it.tensor), (MOMENTS[0], it.moments[0]), (MOMENTS[1], it.moments[1])];
+            let parts = [
+                ("", it.tensor),
+                (MOMENTS[0], it.moments[0]),
+                (MOMENTS[1], it.moments[1]),
+            ];
             for (prefix, tensor) in parts {
                 writes.push((tensor, it.take_from(&mut state, prefix)?));
             }
@@ -131,7 +145,11 @@ impl Session {
         (writes.into_iter()).try_for_each(|(tensor, values)| self.write(tensor, &values))
     }
 
-    async fn collect(&mut self, prefix: &str, of: impl Fn(&Parameter) -> Tensor) -> Result<Weights> {
+    async fn collect(
+        &mut self,
+        prefix: &str,
+        of: impl Fn(&Parameter) -> Tensor,
+    ) -> Result<Weights> {
         let mut weights = Weights::new();
         for parameter in &self.graph.parameters {
             let values = self.executor.read(self.plan.place(of(parameter))).await?;
@@ -144,7 +162,8 @@ impl Session {
         Ok(Control::from_values(&self.read(self.graph.control).await?))
     }
 
-    async fn check_health(&mut self) -> Result<()> {
+    /// Waits for all steps so far. It fails if the device was lost, or training has diverged.
+    pub async fn finish(&mut self) -> Result<()> {
         let control = self.control().await?;
         // Metal reports a command buffer that timed out as done.
         if control.attempts != self.updates {
@@ -157,4 +176,3 @@ impl Session {
         }
     }
 }
-

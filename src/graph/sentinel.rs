@@ -9,14 +9,28 @@ impl Session {
 
     /// Activations and inputs, each with its shape.
     fn guarded_places(&self) -> Vec<(Shape, Place)> {
-        let inputs = self.graph.inputs.tensors.iter().chain(&self.graph.inputs.upstreams);
+        let inputs = self
+            .graph
+            .inputs
+            .tensors
+            .iter()
+            .chain(&self.graph.inputs.upstreams);
         let outputs = self.graph.ops.iter().flat_map(|op| op.outputs());
         let is_state = |tensor: &Tensor| {
-            let is_fixed = tensor.shape.dims().iter().all(|dim| dim.count == Count::One);
+            let is_fixed = tensor
+                .shape
+                .dims()
+                .iter()
+                .all(|dim| dim.count == Count::One);
             is_fixed || Some(*tensor) == self.graph.totals
         };
-        let tensors = inputs.copied().chain(outputs).filter(|tensor| !is_state(tensor));
-        tensors.map(|tensor| (tensor.shape, self.plan.place(tensor))).collect()
+        let tensors = inputs
+            .copied()
+            .chain(outputs)
+            .filter(|tensor| !is_state(tensor));
+        tensors
+            .map(|tensor| (tensor.shape, self.plan.place(tensor)))
+            .collect()
     }
 
     /// Fills them with NaN, which shows in the results if a kernel reads past the live rows.
@@ -33,7 +47,9 @@ impl Session {
         for (shape, place) in self.guarded_places() {
             let spare = &self.executor.read(place).await?[self.sizes.len(shape)..];
             if spare.iter().any(|value| value.to_bits() != Self::SENTINEL) {
-                return Err(Error::Device(format!("a kernel wrote past the end of {shape}")));
+                return Err(Error::Device(format!(
+                    "a kernel wrote past the end of {shape}"
+                )));
             }
         }
         Ok(())

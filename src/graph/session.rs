@@ -74,11 +74,18 @@ impl Session {
         // On a GPU a dispatch costs more than a small parameter's update. The CPU can write only
         // one tensor of a buffer at a time, and gains nothing from joining them.
         let groups = match device.gpu() {
-            Some(gpu) => graph.group_parameters(device.longest_tensor(), gpu.kernels.binding_alignment()),
+            Some(gpu) => {
+                graph.group_parameters(device.longest_tensor(), gpu.kernels.binding_alignment())
+            }
             None => graph.group_parameters(0, 1),
         };
         for group in &groups {
-            let needed = [group.weights, group.gradient, group.moments[0], group.moments[1]];
+            let needed = [
+                group.weights,
+                group.gradient,
+                group.moments[0],
+                group.moments[1],
+            ];
             let needed = &needed[..if trains { 4 } else { 1 }];
             needed.iter().try_for_each(|flat| graph.keep(*flat))?;
         }
@@ -139,7 +146,10 @@ impl Session {
         self.backwards = self.backwards.wrapping_add(1);
 
         for (parameter, touched) in self.graph.parameters.iter().zip(&mut self.touched) {
-            let lookups = parameter.looked_up_by.iter().filter(|_| parameter.spec.sparse);
+            let lookups = parameter
+                .looked_up_by
+                .iter()
+                .filter(|_| parameter.spec.sparse);
             for id in lookups.flat_map(|ids| &step.bags(*ids).ids) {
                 touched[*id as usize / 64] |= 1 << (id % 64);
             }
@@ -157,7 +167,11 @@ impl Session {
         let ops = self.backward_end..self.graph.ops.len();
         self.check_trains()?;
         ensure!(!ops.is_empty(), "the graph has no parameters to update");
-        let touched: Vec<_> = self.touched.iter_mut().map(|bits| take_set_bits(bits)).collect();
+        let touched: Vec<_> = self
+            .touched
+            .iter_mut()
+            .map(|bits| take_set_bits(bits))
+            .collect();
         let no_batch = Batch::default();
         let step = Step {
             optimiser: *optimiser,
@@ -187,9 +201,13 @@ impl Session {
     }
 
     fn run(&mut self, ops: Range<usize>, step: &Step) -> Result<()> {
-        self.graph.ops[ops.clone()].iter().try_for_each(|op| op.check(step))?;
+        self.graph.ops[ops.clone()]
+            .iter()
+            .try_for_each(|op| op.check(step))?;
         for input in step.tensors(&self.graph.inputs) {
-            self.executor.write(self.plan.place(input), step.values(input))?;
+            if let Some(values) = step.values(input) {
+                self.executor.write(self.plan.place(input), values)?;
+            }
         }
         self.executor.run(&self.graph.ops, ops, step)?;
         self.sizes.clone_from(&step.sizes);
@@ -225,7 +243,11 @@ impl Graph {
                 None if slot.storage == Storage::Transient => "an activation".into(),
                 None => "an input".into(),
             };
-            ensure!(len > 0, "{} of shape {shape} has no room for any element", name());
+            ensure!(
+                len > 0,
+                "{} of shape {shape} has no room for any element",
+                name()
+            );
             device.check_fits(len, || format!("{} of shape {shape}", name()))?;
         }
         Ok(())
@@ -234,7 +256,10 @@ impl Graph {
 
 pub(super) fn check_all_taken(weights: &Weights) -> Result<()> {
     let left: Vec<_> = weights.keys().take(5).collect();
-    ensure!(left.is_empty(), "the model has no use for the tensors {left:?}");
+    ensure!(
+        left.is_empty(),
+        "the model has no use for the tensors {left:?}"
+    );
     Ok(())
 }
 

@@ -160,7 +160,9 @@ impl Tensor {
     /// The sequences whose tokens are its rows, if that is what they are.
     pub(crate) fn sequences(self) -> Option<Sequences> {
         match self.shape.rows.count {
-            Count::Tokens(sequences) if self.is_matrix() && self.shape.rows.times == 1 => Some(sequences),
+            Count::Tokens(sequences) if self.is_matrix() && self.shape.rows.times == 1 => {
+                Some(sequences)
+            }
             _ => None,
         }
     }

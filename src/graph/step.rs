@@ -49,7 +49,10 @@ impl Sizes {
 
     /// The rows of all blocks together, and the columns.
     pub fn flat(&self, shape: Shape) -> [usize; 2] {
-        [self.of(shape.blocks) * self.of(shape.rows), self.of(shape.columns)]
+        [
+            self.of(shape.blocks) * self.of(shape.rows),
+            self.of(shape.columns),
+        ]
     }
 
     pub fn len(&self, shape: Shape) -> usize {
@@ -86,23 +89,41 @@ impl<'a> Step<'a> {
             "the batch has {examples} examples, and the graph takes from 1 to {most}"
         );
         let measure = |sequences: &Sequences| measure(*sequences, batch);
-        let sequences = inputs.sequences.iter().map(measure).collect::<Result<_>>()?;
+        let sequences = inputs
+            .sequences
+            .iter()
+            .map(measure)
+            .collect::<Result<_>>()?;
         let step = Self {
-            sizes: Sizes { examples, sequences },
+            sizes: Sizes {
+                examples,
+                sequences,
+            },
             seed,
             ..Self::unchecked(batch)
         };
 
         for &ids in &inputs.ids {
-            let given = find(&batch.bags, ids).ok_or_else(|| missing("ids", "ids"))?.iter().len();
+            let given = find(&batch.bags, ids)
+                .ok_or_else(|| missing("ids", "ids"))?
+                .iter()
+                .len();
             let tokens = step.sizes.of(Count::Tokens(ids.sequences).into());
-            ensure!(given == tokens, "the batch has {tokens} tokens, but ids for {given}");
+            ensure!(
+                given == tokens,
+                "the batch has {tokens} tokens, but ids for {given}"
+            );
         }
         for tensor in step.tensors(inputs) {
             let name = || format!("values for the input {tensor}");
-            let given = find(&batch.values, tensor).ok_or_else(|| missing(&name(), "values"))?.len();
+            let values = find(&batch.values, tensor).ok_or_else(|| missing(&name(), "values"))?;
             let needed = step.sizes.len(tensor.shape);
-            ensure!(given == needed, "the batch has {given} {}, which needs {needed}", name());
+            let given = values.as_ref().map_or(needed, |values| values.len());
+            ensure!(
+                given == needed,
+                "the batch has {given} {}, which needs {needed}",
+                name()
+            );
         }
         Ok(step)
     }
@@ -136,8 +157,9 @@ impl<'a> Step<'a> {
         find(&self.batch.bags, ids).expect("`Step::new` checked the graph's ids")
     }
 
-    pub(super) fn values(&self, tensor: Tensor) -> &[f32] {
-        find(&self.batch.values, tensor).expect("`Step::new` checked the graph's inputs")
+    /// An input's new values, unless it is unchanged.
+    pub(super) fn values(&self, tensor: Tensor) -> Option<&[f32]> {
+        find(&self.batch.values, tensor)?.as_deref()
     }
 
     pub fn labels(&self) -> Option<&[u32]> {
@@ -149,7 +171,10 @@ impl<'a> Step<'a> {
 fn measure(sequences: Sequences, batch: &Batch) -> Result<[usize; 2]> {
     let offsets = find(&batch.offsets, sequences).ok_or_else(|| missing("lengths", "lengths"))?;
     let (given, examples) = (offsets.len() - 1, batch.examples);
-    ensure!(given == examples, "the batch has {examples} examples, but {given} lengths");
+    ensure!(
+        given == examples,
+        "the batch has {examples} examples, but {given} lengths"
+    );
     let mut longest = 0;
     for (example, ends) in offsets.windows(2).enumerate() {
         longest = longest.max(ends[1] - ends[0]);
@@ -169,5 +194,7 @@ fn measure(sequences: Sequences, batch: &Batch) -> Result<[usize; 2]> {
 }
 
 fn missing(what: &str, method: &str) -> Error {
-    Error::Invalid(format!("the batch has no {what}; set them with `Batch::{method}`"))
+    Error::Invalid(format!(
+        "the batch has no {what}; set them with `Batch::{method}`"
+    ))
 }

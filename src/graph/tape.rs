@@ -64,7 +64,10 @@ impl Graph {
             tape.add(tensor, gradient)?;
         }
         for op in forward.iter_mut().rev() {
-            let is_used = op.outputs().iter().any(|y| tape.gradients.contains_key(&y.id));
+            let is_used = op
+                .outputs()
+                .iter()
+                .any(|y| tape.gradients.contains_key(&y.id));
             if is_used && op.inputs().iter().any(|x| tape.wants(*x)) {
                 op.backward(&mut tape)?;
             }
@@ -72,7 +75,9 @@ impl Graph {
 
         let mut gradients = tape.gradients;
         gradients.retain(|id, _| self.watched.contains(id));
-        gradients.values().try_for_each(|gradient| self.keep(*gradient))?;
+        gradients
+            .values()
+            .try_for_each(|gradient| self.keep(*gradient))?;
         self.ops.splice(0..0, forward);
         Ok(gradients)
     }

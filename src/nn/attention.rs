@@ -26,7 +26,12 @@ impl Projected {
         graph.attention_on_joined(sources, self.widths, inputs, self.settings)
     }
 
-    fn separately(&self, graph: &mut Graph, name: &str, inputs: AttentionInputs) -> Result<AttentionInputs> {
+    fn separately(
+        &self,
+        graph: &mut Graph,
+        name: &str,
+        inputs: AttentionInputs,
+    ) -> Result<AttentionInputs> {
         Ok(AttentionInputs {
             query: self.project(graph, name, &[0], inputs.query)?,
             key: self.project(graph, name, &[1], inputs.key)?,
@@ -36,9 +41,16 @@ impl Projected {
     }
 
     fn project(&self, graph: &mut Graph, name: &str, parts: &[usize], x: Tensor) -> Result<Tensor> {
-        let layer = |part: &usize| (format!("{name}.{}", ["query", "key", "value"][*part]), self.widths[*part]);
+        let layer = |part: &usize| {
+            (
+                format!("{name}.{}", ["query", "key", "value"][*part]),
+                self.widths[*part],
+            )
+        };
         let layers: Vec<_> = parts.iter().map(layer).collect();
-        Linear::new(0).bias(self.bias).apply_joined(graph, &layers, x)
+        Linear::new(0)
+            .bias(self.bias)
+            .apply_joined(graph, &layers, x)
     }
 }
 
@@ -67,7 +79,12 @@ impl SelfAttention {
     }
 
     /// From `[tokens, width]` to `[tokens, value_width]`.
-    pub fn apply(self, graph: &mut Graph, name: &str, x: impl Into<AttentionInputs>) -> Result<Attended> {
+    pub fn apply(
+        self,
+        graph: &mut Graph,
+        name: &str,
+        x: impl Into<AttentionInputs>,
+    ) -> Result<Attended> {
         let projected = Projected {
             widths: [self.key_width, self.key_width, self.value_width],
             bias: false,
@@ -102,13 +119,24 @@ impl MultiHeadAttention {
     }
 
     /// Gives the shape of the query input. Pass one tensor for self-attention.
-    pub fn apply(self, graph: &mut Graph, name: &str, inputs: impl Into<AttentionInputs>) -> Result<Attended> {
+    pub fn apply(
+        self,
+        graph: &mut Graph,
+        name: &str,
+        inputs: impl Into<AttentionInputs>,
+    ) -> Result<Attended> {
         let inputs = inputs.into();
         self.apply_with(graph, name, inputs, Linear::new(inputs.query.width()))
     }
 
     /// With `output` as the last layer, which can bring its own dropout and residual.
-    pub(super) fn apply_with(self, graph: &mut Graph, name: &str, inputs: AttentionInputs, output: Linear) -> Result<Attended> {
+    pub(super) fn apply_with(
+        self,
+        graph: &mut Graph,
+        name: &str,
+        inputs: AttentionInputs,
+        output: Linear,
+    ) -> Result<Attended> {
         self.settings.check()?;
         let width = inputs.query.width();
         let kv_width = (width / self.settings.heads).max(1) * self.settings.kv_heads;
@@ -150,7 +178,12 @@ impl SelfAttentionBlock {
     }
 
     /// Keeps the shape `[tokens, width]`.
-    pub fn apply(self, graph: &mut Graph, name: &str, x: impl Into<AttentionInputs>) -> Result<Attended> {
+    pub fn apply(
+        self,
+        graph: &mut Graph,
+        name: &str,
+        x: impl Into<AttentionInputs>,
+    ) -> Result<Attended> {
         let inputs = x.into();
         let x = inputs.query;
         let hidden = self.hidden.unwrap_or((x.width() / 2).max(1));
@@ -166,7 +199,9 @@ impl SelfAttentionBlock {
             let mut inputs = projected.separately(graph, name, inputs)?;
             // The queries as one long column, times a 1 × 1 matrix.
             let shape = inputs.query.shape;
-            let column = inputs.query.reshaped(Shape::matrix(shape.rows.times(hidden), 1));
+            let column = inputs
+                .query
+                .reshaped(Shape::matrix(shape.rows.times(hidden), 1));
             inputs.query = graph.matmul(column, scale)?.reshaped(shape);
             graph.attention(inputs, projected.settings.scale(1.0), self.implementation)?
         } else {

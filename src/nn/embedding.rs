@@ -79,7 +79,11 @@ impl PositionalEncoding {
         let frequencies: Vec<f64> = (0..width).map(frequency).collect();
         let entry = |index: usize| {
             let angle = (index / width) as f64 * frequencies[index % width];
-            let wave = if (index % width).is_multiple_of(2) { angle.sin() } else { angle.cos() };
+            let wave = if (index % width).is_multiple_of(2) {
+                angle.sin()
+            } else {
+                angle.cos()
+            };
             self.scale * wave as f32
         };
         let table = graph.constant((0..longest * width).map(entry).collect(), width)?;

@@ -1,5 +1,7 @@
 use super::{LayerNorm, Linear, MultiHeadAttention, setters};
-use crate::{Activation, Attended, Attention, AttentionInputs, Graph, Implementation, Result, Tensor};
+use crate::{
+    Activation, Attended, Attention, AttentionInputs, Graph, Implementation, Result, Tensor,
+};
 
 /// Where an [`EncoderLayer`] normalises.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,7 +68,11 @@ impl EncoderLayer {
     /// Keeps the shape `[tokens, width]`.
     pub fn apply(self, graph: &mut Graph, name: &str, x: Tensor) -> Result<Attended> {
         let norm = |graph: &mut Graph, placement, part: &str, x| match placement == self.norm {
-            true => (LayerNorm::new().epsilon(self.epsilon)).apply(graph, &format!("{name}.{part}_norm"), x),
+            true => (LayerNorm::new().epsilon(self.epsilon)).apply(
+                graph,
+                &format!("{name}.{part}_norm"),
+                x,
+            ),
             false => Ok(x),
         };
         let last_layer = |x: Tensor| Linear::new(x.width()).dropout(self.dropout).residual(x);
@@ -77,7 +83,8 @@ impl EncoderLayer {
             ..norm(graph, NormPlacement::Before, "attention", x)?.into()
         };
         let attention = MultiHeadAttention::new(self.settings).implementation(self.implementation);
-        let mut attended = attention.apply_with(graph, &format!("{name}.attention"), inputs, last_layer(x))?;
+        let mut attended =
+            attention.apply_with(graph, &format!("{name}.attention"), inputs, last_layer(x))?;
         let x = norm(graph, NormPlacement::After, "attention", attended.output)?;
 
         let input = norm(graph, NormPlacement::Before, "feed_forward", x)?;

@@ -46,10 +46,21 @@ impl Linear {
     }
 
     /// Several layers on one input, by name and width, with their outputs side by side.
-    pub(super) fn apply_joined(self, graph: &mut Graph, layers: &[(String, usize)], x: Tensor) -> Result<Tensor> {
-        ensure!(x.is_matrix(), "linear `{}`: the input must be [rows, width], but it is {x}", layers[0].0);
+    pub(super) fn apply_joined(
+        self,
+        graph: &mut Graph,
+        layers: &[(String, usize)],
+        x: Tensor,
+    ) -> Result<Tensor> {
+        ensure!(
+            x.is_matrix(),
+            "linear `{}`: the input must be [rows, width], but it is {x}",
+            layers[0].0
+        );
         let mut parameter = |kind: &str, inputs: &[usize]| {
-            let part = |(name, outputs): &(String, usize)| (format!("{name}.{kind}"), [&[*outputs], inputs].concat());
+            let part = |(name, outputs): &(String, usize)| {
+                (format!("{name}.{kind}"), [&[*outputs], inputs].concat())
+            };
             graph.parameter_from(ParameterSpec {
                 parts: layers.iter().map(part).collect(),
                 init: Init::Uniform((x.width() as f32).sqrt().recip()),

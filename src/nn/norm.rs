@@ -33,7 +33,13 @@ impl LayerNorm {
 
     /// Keeps the shape `[rows, width]`.
     pub fn apply(self, graph: &mut Graph, name: &str, x: Tensor) -> Result<Tensor> {
-        let mut parameter = |kind, value| graph.parameter(&format!("{name}.{kind}"), &[x.width()], Init::Constant(value));
+        let mut parameter = |kind, value| {
+            graph.parameter(
+                &format!("{name}.{kind}"),
+                &[x.width()],
+                Init::Constant(value),
+            )
+        };
         let learned = match self.learned {
             true => Some([parameter("weight", 1.0)?, parameter("bias", 0.0)?]),
             false => None,

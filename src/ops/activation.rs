@@ -23,7 +23,11 @@ impl Activation {
     #[inline(always)]
     pub(super) fn apply(self, row: &mut [f32]) {
         match self {
-            Self::Gelu => map(row, #[inline(always)] |_, x| x * normal(x).0),
+            Self::Gelu => map(
+                row,
+                #[inline(always)]
+                |_, x| x * normal(x).0,
+            ),
             Self::Relu => map(row, |_, x| if x < 0.0 { 0.0 } else { x }),
         }
     }
@@ -32,11 +36,18 @@ impl Activation {
     #[inline(always)]
     pub(super) fn apply_slope(self, gradients: &mut [f32], inputs: &[f32]) {
         match self {
-            Self::Gelu => zip(gradients, inputs, #[inline(always)] |gradient, x| {
-                let (cumulative, density) = normal(x);
-                gradient * (cumulative + x * density)
+            Self::Gelu => zip(
+                gradients,
+                inputs,
+                #[inline(always)]
+                |gradient, x| {
+                    let (cumulative, density) = normal(x);
+                    gradient * (cumulative + x * density)
+                },
+            ),
+            Self::Relu => zip(gradients, inputs, |gradient, x| {
+                gradient * f32::from(x > 0.0)
             }),
-            Self::Relu => zip(gradients, inputs, |gradient, x| gradient * f32::from(x > 0.0)),
         }
     }
 }

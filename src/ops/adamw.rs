@@ -105,14 +105,27 @@ impl Group {
 impl Graph {
     pub(crate) fn update(&mut self, groups: &[Group], scales_loss: bool) -> Result<()> {
         let control = self.control;
-        let squares = self.tensor(Shape::fixed(1, groups.iter().map(GradientNorm::parts).sum()));
+        let squares = self.tensor(Shape::fixed(
+            1,
+            groups.iter().map(GradientNorm::parts).sum(),
+        ));
         let mut first_part = 0;
         for &group in groups {
-            self.push(GradientNorm { group, squares, first_part })?;
+            self.push(GradientNorm {
+                group,
+                squares,
+                first_part,
+            })?;
             first_part += GradientNorm::parts(&group);
         }
-        self.push(Decide { squares, control, scales_loss })?;
-        groups.iter().try_for_each(|&group| self.push(Update { group, control }))
+        self.push(Decide {
+            squares,
+            control,
+            scales_loss,
+        })?;
+        groups
+            .iter()
+            .try_for_each(|&group| self.push(Update { group, control }))
     }
 }
 
@@ -145,32 +158,61 @@ impl Op for Update {
 
     fn outputs(&self) -> Vec<Tensor> {
         let group = self.group;
-        vec![group.weights, group.gradient, group.moments[0], group.moments[1]]
+        vec![
+            group.weights,
+            group.gradient,
+            group.moments[0],
+            group.moments[1],
+        ]
     }
 
     fn cpu(&self, frame: &mut Frame) {
         let (group, optimiser) = (self.group, frame.step.optimiser);
-        let (rows, state) = (group.rows(frame.step), Control::from_values(frame.read(self.control).flat()));
+        let (rows, state) = (
+            group.rows(frame.step),
+            Control::from_values(frame.read(self.control).flat()),
+        );
         let root = state.second_correction.sqrt();
         let rule = Rule {
             gradient_factor: state.gradient_factor,
             retained: group.retained(&optimiser),
             step: optimiser.learning_rate * root / state.first_correction,
-            epsilon: if group.sparse.is_some() { EPSILON } else { EPSILON * root },
+            epsilon: if group.sparse.is_some() {
+                EPSILON
+            } else {
+                EPSILON * root
+            },
         };
-        let outputs = [group.weights, group.gradient, group.moments[0], group.moments[1]].map(|it| frame.write(it));
+        let outputs = [
+            group.weights,
+            group.gradient,
+            group.moments[0],
+            group.moments[1],
+        ]
+        .map(|it| frame.write(it));
         let cost = 100 * group.weights.width();
-        for_bands(rows.count, |index| rows.at(index), outputs, cost, |band, mut matrices| {
-            let top = rows.at(band.start);
-            vectorized!(for index in band {
-                let row = rows.at(index) - top;
-                let [weights, gradient, first, second] = &mut matrices;
-                if state.skip == 0 {
-                    rule.apply(weights.row(row), gradient.row(row), first.row(row), second.row(row));
-                }
-                gradient.row(row).fill(0.0);
-            })
-        });
+        for_bands(
+            rows.count,
+            |index| rows.at(index),
+            outputs,
+            cost,
+            |band, mut matrices| {
+                let top = rows.at(band.start);
+                vectorized!(for index in band {
+                    let row = rows.at(index) - top;
+                    let [weights, gradient, first, second] = &mut matrices;
+                    if state.skip == 0 {
+                        rule.apply(
+                            weights.row(row),
+                            gradient.row(row),
+                            first.row(row),
+                            second.row(row),
+                        );
+                    }
+                    gradient.row(row).fill(0.0);
+                })
+            },
+        );
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {

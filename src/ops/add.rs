@@ -53,7 +53,9 @@ impl Op for Add {
 
     fn backward(&mut self, tape: &mut Tape) -> Result<()> {
         let gradient = tape.upstream(self.sum);
-        self.inputs().into_iter().try_for_each(|x| tape.add(x, gradient))
+        self.inputs()
+            .into_iter()
+            .try_for_each(|x| tape.add(x, gradient))
     }
 
     fn cpu(&self, frame: &mut Frame) {
@@ -75,7 +77,9 @@ impl Op for Add {
         let (kernel, shape) = (gpu.bind(shader)?, self.sum.shape);
         Ok(Box::new(move |step, commands| {
             let length = step.sizes.len(shape);
-            let params = Params { length: length as u32 };
+            let params = Params {
+                length: length as u32,
+            };
             commands.dispatch(&kernel, params, quad_grid([1, length], 0))
         }))
     }

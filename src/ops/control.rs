@@ -96,12 +96,17 @@ impl Op for Decide {
     fn cpu(&self, frame: &mut Frame) {
         let total: f32 = frame.read(self.squares).flat().iter().sum();
         let clip = frame.step.optimiser.clip;
-        let state: &mut Control = &mut bytemuck::cast_slice_mut(frame.write(self.control).into_flat())[0];
+        let state: &mut Control =
+            &mut bytemuck::cast_slice_mut(frame.write(self.control).into_flat())[0];
         state.attempts = state.attempts.wrapping_add(1);
         state.skip = u32::from(!total.is_finite() || state.failed_at != 0);
         if state.skip == 0 {
             let norm = total.sqrt() / state.loss_scale;
-            let clipping = if clip > 0.0 { (clip / (norm + 1e-6)).min(1.0) } else { 1.0 };
+            let clipping = if clip > 0.0 {
+                (clip / (norm + 1e-6)).min(1.0)
+            } else {
+                1.0
+            };
             state.gradient_factor = clipping / state.loss_scale;
             state.first_correction += FIRST_RATE * (1.0 - state.first_correction);
             state.second_correction += SECOND_RATE * (1.0 - state.second_correction);

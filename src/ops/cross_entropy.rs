@@ -28,8 +28,14 @@ impl Graph {
     }
 
     fn score(&mut self, logits: Tensor, smoothing: f32) -> Result<Tensor> {
-        ensure!(logits.is_matrix(), "cross-entropy: the logits must be [rows, classes], but they are {logits}");
-        ensure!(self.totals.is_none(), "cross-entropy: the graph already has its logits");
+        ensure!(
+            logits.is_matrix(),
+            "cross-entropy: the logits must be [rows, classes], but they are {logits}"
+        );
+        ensure!(
+            self.totals.is_none(),
+            "cross-entropy: the graph already has its logits"
+        );
         ensure!(
             (0.0..=1.0).contains(&smoothing),
             "label smoothing must be from 0 to 1, but it is {smoothing}"
@@ -63,7 +69,11 @@ shared_struct! {
 
 impl CrossEntropy {
     fn smoothing(&self, step: &Step) -> f32 {
-        if step.is_training() { self.smoothing } else { 0.0 }
+        if step.is_training() {
+            self.smoothing
+        } else {
+            0.0
+        }
     }
 }
 
@@ -82,11 +92,17 @@ impl Op for CrossEntropy {
 
     fn check(&self, step: &Step) -> Result<()> {
         let Some(labels) = step.labels() else {
-            ensure!(!step.is_training(), "training needs labels; set them with `Batch::labels`");
+            ensure!(
+                !step.is_training(),
+                "training needs labels; set them with `Batch::labels`"
+            );
             return Ok(());
         };
         let ([rows, classes], given) = (step.sizes.flat(self.logits.shape), labels.len());
-        ensure!(given == rows, "cross-entropy: there are {rows} rows of logits, but {given} labels");
+        ensure!(
+            given == rows,
+            "cross-entropy: there are {rows} rows of logits, but {given} labels"
+        );
         match labels.iter().position(|label| *label as usize >= classes) {
             None => Ok(()),
             Some(row) => Err(Error::Invalid(format!(
@@ -97,16 +113,24 @@ impl Op for CrossEntropy {
     }
 
     fn cpu(&self, frame: &mut Frame) {
-        let Some(labels) = frame.step.labels() else { return };
+        let Some(labels) = frame.step.labels() else {
+            return;
+        };
         let (logits, smoothing) = (frame.read(self.logits), self.smoothing(frame.step));
         let spread = smoothing / logits.width() as f32;
-        let factor = Control::from_values(frame.read(self.control).flat()).loss_scale / labels.len() as f32;
+        let factor =
+            Control::from_values(frame.read(self.control).flat()).loss_scale / labels.len() as f32;
         let outputs = [frame.write(self.d_logits), frame.write(self.totals)];
         for_rows(outputs, 150, |rows, [mut d_logits, mut totals]| {
             vectorized!(for (local, row) in rows.enumerate() {
                 let (logits, d_logits) = (logits.row(row), d_logits.row(local));
                 let (label, peak) = (labels[row] as usize, max(logits));
-                zip(d_logits, logits, #[inline(always)] |_, logit| decay(logit - peak));
+                zip(
+                    d_logits,
+                    logits,
+                    #[inline(always)]
+                    |_, logit| decay(logit - peak),
+                );
                 let total = sum_of(d_logits, |weight| weight);
                 map(d_logits, |class, weight| {
                     let wanted = spread + (1.0 - smoothing) * f32::from(class == label);
@@ -116,7 +140,8 @@ impl Op for CrossEntropy {
                 let shifted = sum_of(logits, |logit| logit - peak);
                 let predicted = logits.iter().position(|logit| *logit == peak);
                 let totals = totals.row(local);
-                totals[0] += total.ln() - (1.0 - smoothing) * (logits[label] - peak) - spread * shifted;
+                totals[0] +=
+                    total.ln() - (1.0 - smoothing) * (logits[label] - peak) - spread * shifted;
                 totals[1] += f32::from(predicted == Some(label));
             })
         });
@@ -132,7 +157,9 @@ impl Op for CrossEntropy {
             .write("totals", gpu.region(self.totals));
         let (kernel, op) = (gpu.bind(shader)?, *self);
         Ok(Box::new(move |step, commands| {
-            let Some(labels) = step.labels() else { return Ok(()) };
+            let Some(labels) = step.labels() else {
+                return Ok(());
+            };
             let size = step.sizes.flat(op.logits.shape);
             let params = Params {
                 rows: size[0] as u32,

@@ -18,7 +18,12 @@ impl Graph {
     }
 
     /// `x` times a site's mask, and times an activation's slope at some inputs.
-    pub(super) fn gate(&mut self, x: Tensor, site: DropoutSite, slope: Option<(Activation, Tensor)>) -> Result<Tensor> {
+    pub(super) fn gate(
+        &mut self,
+        x: Tensor,
+        site: DropoutSite,
+        slope: Option<(Activation, Tensor)>,
+    ) -> Result<Tensor> {
         if site.rate == 0.0 && slope.is_none() {
             return Ok(x);
         }
@@ -53,7 +58,11 @@ shared_struct! {
 pub(super) fn drop_row(values: &mut [f32], mask: Mask, [block, row, first_column]: [usize; 3]) {
     if mask.rate > 0.0 {
         let factor = mask.row(block, row);
-        map(values, #[inline(always)] |column, value| value * factor(first_column + column));
+        map(
+            values,
+            #[inline(always)]
+            |column, value| value * factor(first_column + column),
+        );
     }
 }
 

@@ -43,7 +43,12 @@ impl Graph {
             table.shape == Shape::fixed(rows, x.width()) && rows >= longest,
             "positions: the table {table} does not cover {x} with sequences of up to {longest}"
         );
-        self.gather(table, Selection::Positions(sequences), x.shape.rows, Some(x))
+        self.gather(
+            table,
+            Selection::Positions(sequences),
+            x.shape.rows,
+            Some(x),
+        )
     }
 
     /// From `[tokens, width]` to `[examples, width]`.
@@ -56,7 +61,13 @@ impl Graph {
         self.gather(x, selection, self.examples(), None)
     }
 
-    fn gather(&mut self, x: Tensor, selection: Selection, rows: Dim, addend: Option<Tensor>) -> Result<Tensor> {
+    fn gather(
+        &mut self,
+        x: Tensor,
+        selection: Selection,
+        rows: Dim,
+        addend: Option<Tensor>,
+    ) -> Result<Tensor> {
         let y = self.tensor(Shape::matrix(rows, x.width()));
         self.push(Gather {
             x,
@@ -70,7 +81,11 @@ impl Graph {
 }
 
 fn tokens_of(op: &str, x: Tensor) -> Result<Sequences> {
-    let wrong = || Error::Invalid(format!("{op}: the input must be [tokens, width], but it is {x}"));
+    let wrong = || {
+        Error::Invalid(format!(
+            "{op}: the input must be [tokens, width], but it is {x}"
+        ))
+    };
     x.sequences().ok_or_else(wrong)
 }
 
@@ -133,10 +148,12 @@ impl Op for Gather {
             ..*self
         };
         if let Some(gradient) = tape.parameter_gradient(self.x) {
-            tape.graph.push(transposed(gradient, None, Direction::Scatter))?;
+            tape.graph
+                .push(transposed(gradient, None, Direction::Scatter))?;
         } else if tape.wants(self.x) {
             let (d_x, earlier) = (tape.graph.tensor(self.x.shape), tape.take(self.x));
-            tape.graph.push(transposed(d_x, earlier, Direction::Backward))?;
+            tape.graph
+                .push(transposed(d_x, earlier, Direction::Backward))?;
             tape.add(self.x, d_x)?;
         }
         Ok(())
@@ -163,22 +180,34 @@ impl Op for Gather {
         let (x, addend) = (frame.read(self.x), frame.optional(self.addend));
         let matrix = self.matrix(frame.step);
         let scatters = self.direction == Direction::Scatter;
-        let target = |row: usize| if scatters { matrix.targets[row] as usize } else { row };
+        let target = |row: usize| {
+            if scatters {
+                matrix.targets[row] as usize
+            } else {
+                row
+            }
+        };
         let cost = 40 * x.width() * (1 + matrix.terms.len() / matrix.height().max(1));
-        for_bands(matrix.height(), target, [frame.write(self.y)], cost, |rows, [mut y]| {
-            let top = target(rows.start);
-            vectorized!(for row in rows {
-                let y = y.row(target(row) - top);
-                match addend {
-                    Some(addend) => y.copy_from_slice(addend.row(row)),
-                    None if scatters => {}
-                    None => y.fill(0.0),
-                }
-                for term in matrix.row(row) {
-                    zip(y, x.row(term.source as usize), |y, x| y + term.weight * x);
-                }
-            })
-        });
+        for_bands(
+            matrix.height(),
+            target,
+            [frame.write(self.y)],
+            cost,
+            |rows, [mut y]| {
+                let top = target(rows.start);
+                vectorized!(for row in rows {
+                    let y = y.row(target(row) - top);
+                    match addend {
+                        Some(addend) => y.copy_from_slice(addend.row(row)),
+                        None if scatters => {}
+                        None => y.fill(0.0),
+                    }
+                    for term in matrix.row(row) {
+                        zip(y, x.row(term.source as usize), |y, x| y + term.weight * x);
+                    }
+                })
+            },
+        );
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {

@@ -45,14 +45,18 @@ impl Op for GradientNorm {
         let parts = Self::parts(&self.group);
         let squares = &mut frame.write(self.squares).into_flat()[self.first_part..];
         let cost = 20 * rows.count * gradient.width() / parts;
-        for_rows([MatrixMut::dense(squares, [parts, 1])], cost, |band, [squares]| {
-            vectorized!(for (part, total) in band.zip(squares.into_flat()) {
-                *total = 0.0;
-                for index in rows.count * part / parts..rows.count * (part + 1) / parts {
-                    *total += sum_of(gradient.row(rows.at(index)), |value| value * value);
-                }
-            })
-        });
+        for_rows(
+            [MatrixMut::dense(squares, [parts, 1])],
+            cost,
+            |band, [squares]| {
+                vectorized!(for (part, total) in band.zip(squares.into_flat()) {
+                    *total = 0.0;
+                    for index in rows.count * part / parts..rows.count * (part + 1) / parts {
+                        *total += sum_of(gradient.row(rows.at(index)), |value| value * value);
+                    }
+                })
+            },
+        );
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {

@@ -6,7 +6,11 @@ pub(super) const THREADS: usize = 128;
 
 /// A thread for each four columns of a matrix.
 pub(super) fn quad_grid([rows, columns]: [usize; 2], turns: usize) -> Grid {
-    Grid::light((rows * columns.div_ceil(4)).div_ceil(THREADS), THREADS, turns)
+    Grid::light(
+        (rows * columns.div_ceil(4)).div_ceil(THREADS),
+        THREADS,
+        turns,
+    )
 }
 
 /// How many threads share a row in a kernel that reduces along it.

@@ -42,7 +42,11 @@ impl Heads {
 
 impl Op for Heads {
     fn name(&self) -> &'static str {
-        if self.splits { "split_heads" } else { "combine_heads" }
+        if self.splits {
+            "split_heads"
+        } else {
+            "combine_heads"
+        }
     }
 
     fn inputs(&self) -> Vec<Tensor> {
@@ -58,7 +62,11 @@ impl Op for Heads {
         let (d_x, d_y) = (tape.graph.tensor(x.shape), tape.upstream(y));
         let (joined, split) = if self.splits { (d_x, d_y) } else { (d_y, d_x) };
         let splits = !self.splits;
-        tape.graph.push(Self { joined, split, splits })?;
+        tape.graph.push(Self {
+            joined,
+            split,
+            splits,
+        })?;
         tape.add(x, d_x)
     }
 
@@ -67,13 +75,19 @@ impl Op for Heads {
         let ((heads, sharers), width) = (self.counts(), self.split.width());
         let longest = frame.step.sizes.of(self.split.shape.rows);
         y.clear();
-        for (example, rows) in frame.step.rows_by_example(self.joined.shape.rows).enumerate() {
+        for (example, rows) in frame
+            .step
+            .rows_by_example(self.joined.shape.rows)
+            .enumerate()
+        {
             for head in 0..heads {
                 let columns = head / sharers * width..(head / sharers + 1) * width;
                 for (padded, row) in ((example * heads + head) * longest..).zip(rows.clone()) {
                     match self.splits {
                         true => y.row(padded).copy_from_slice(&x.row(row)[columns.clone()]),
-                        false => zip(&mut y.row(row)[columns.clone()], x.row(padded), |y, x| y + x),
+                        false => zip(&mut y.row(row)[columns.clone()], x.row(padded), |y, x| {
+                            y + x
+                        }),
                     }
                 }
             }
@@ -82,7 +96,8 @@ impl Op for Heads {
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
         let (op, (heads, sharers), columns) = (*self, self.counts(), self.split.width());
-        let [joined, split] = [op.joined, op.split].map(|it| gpu.region(it).in_quads_if(columns % 4 == 0));
+        let [joined, split] =
+            [op.joined, op.split].map(|it| gpu.region(it).in_quads_if(columns % 4 == 0));
         let shader = Shader::new::<Params>(self.name(), THREADS).table(true);
         let kernel = gpu.bind(match op.splits {
             true => shader.read("joined", joined).write("split", split),
@@ -91,9 +106,14 @@ impl Op for Heads {
         Ok(Box::new(move |step, commands| {
             let by_example = step.rows_by_example(op.joined.shape.rows);
             let table: Vec<u32> = match op.splits {
-                true => [0].into_iter().chain(by_example.map(|rows| rows.end as u32)).collect(),
+                true => [0]
+                    .into_iter()
+                    .chain(by_example.map(|rows| rows.end as u32))
+                    .collect(),
                 false => ((0..).zip(by_example))
-                    .flat_map(|(example, rows)| (0..rows.len() as u32).flat_map(move |at| [example, at]))
+                    .flat_map(|(example, rows)| {
+                        (0..rows.len() as u32).flat_map(move |at| [example, at])
+                    })
                     .collect(),
             };
             let rows = step.sizes.len(op.ends().1.shape) / columns;

@@ -12,9 +12,20 @@ use crate::kernels::{Grid, Shader, Slices, shared_struct};
 
 impl Graph {
     /// `learned` holds the gain and the bias, which are parameters of the width of `x`.
-    pub(crate) fn layer_norm(&mut self, x: Tensor, learned: Option<[Tensor; 2]>, epsilon: f32) -> Result<Tensor> {
-        ensure!(x.is_matrix(), "layer norm: the input must be [rows, width], but it is {x}");
-        ensure!(epsilon >= 0.0, "layer norm: ε must not be negative, but it is {epsilon}");
+    pub(crate) fn layer_norm(
+        &mut self,
+        x: Tensor,
+        learned: Option<[Tensor; 2]>,
+        epsilon: f32,
+    ) -> Result<Tensor> {
+        ensure!(
+            x.is_matrix(),
+            "layer norm: the input must be [rows, width], but it is {x}"
+        );
+        ensure!(
+            epsilon >= 0.0,
+            "layer norm: ε must not be negative, but it is {epsilon}"
+        );
         let op = LayerNorm {
             x,
             gain: learned.map(|pair| pair[0]),
@@ -54,7 +65,12 @@ impl LayerNorm {
     }
 
     /// Binds `x` and the gain to a kernel that works row by row, and `rest` the other buffers.
-    fn by_rows(self, name: &'static str, gpu: &Binder, rest: impl FnOnce(Shader) -> Shader) -> Result<Recorder> {
+    fn by_rows(
+        self,
+        name: &'static str,
+        gpu: &Binder,
+        rest: impl FnOnce(Shader) -> Shader,
+    ) -> Result<Recorder> {
         let lanes = Lanes::for_width(self.x.width());
         let shader = (lanes.shader::<Params>(name))
             .read("x", gpu.region(self.x))
@@ -84,11 +100,21 @@ impl Op for LayerNorm {
         let (norm, d_y) = (*self, tape.upstream(self.y));
         let [d_gain, d_bias] = [norm.gain, norm.bias].map(|it| tape.parameter_gradient(it?));
         if let Some((d_gain, d_bias)) = d_gain.zip(d_bias) {
-            tape.graph.push(ParameterGradients { norm, d_y, d_gain, d_bias })?;
+            tape.graph.push(ParameterGradients {
+                norm,
+                d_y,
+                d_gain,
+                d_bias,
+            })?;
         }
         if tape.wants(norm.x) {
             let (d_x, addend) = (tape.graph.tensor(norm.x.shape), tape.take(norm.x));
-            tape.graph.push(InputGradient { norm, d_y, d_x, addend })?;
+            tape.graph.push(InputGradient {
+                norm,
+                d_y,
+                d_x,
+                addend,
+            })?;
             tape.add(norm.x, d_x)?;
         }
         Ok(())
@@ -137,7 +163,13 @@ impl Op for InputGradient {
     }
 
     fn inputs(&self) -> Vec<Tensor> {
-        tensors![self.norm.x, self.norm.gain, self.norm.stats, self.d_y, self.addend]
+        tensors![
+            self.norm.x,
+            self.norm.gain,
+            self.norm.stats,
+            self.d_y,
+            self.addend
+        ]
     }
 
     fn outputs(&self) -> Vec<Tensor> {
@@ -158,7 +190,9 @@ impl Op for InputGradient {
                 }
                 let level = sum_of(d_x, |gained| gained) / x.width() as f32;
                 let tilt = dot(d_x, &normalised) / x.width() as f32;
-                zip(d_x, &normalised, |gained, n| (gained - level - n * tilt) * inverse);
+                zip(d_x, &normalised, |gained, n| {
+                    (gained - level - n * tilt) * inverse
+                });
                 if let Some(addend) = addend {
                     zip(d_x, addend.row(row), |d_x, addend| d_x + addend);
                 }
@@ -204,7 +238,9 @@ impl Op for ParameterGradients {
         vectorized!(for row in 0..x.height() {
             let (mean, inverse) = (stats.row(row)[0], stats.row(row)[1]);
             zip(&mut product, x.row(row), |_, x| (x - mean) * inverse);
-            zip(&mut product, d_y.row(row), |normalised, d_y| normalised * d_y);
+            zip(&mut product, d_y.row(row), |normalised, d_y| {
+                normalised * d_y
+            });
             zip(d_gain, &product, |sum, term| sum + term);
             zip(d_bias, d_y.row(row), |sum, term| sum + term);
         })
@@ -220,7 +256,9 @@ impl Op for ParameterGradients {
         if most_slices > 1 {
             let gradients = ((d_gain, width), d_bias.map(|d_bias| (d_bias, width)));
             let kernels = gpu.kernels.clone();
-            let slices = Slices::new(&kernels, most_slices, gradients, &mut |len| gpu.scratch(len))?;
+            let slices = Slices::new(&kernels, most_slices, gradients, &mut |len| {
+                gpu.scratch(len)
+            })?;
             (d_gain, d_bias) = (slices.weight.clone(), slices.bias.clone());
             parts = Some(slices);
         }

@@ -43,13 +43,20 @@ impl Graph {
         })
     }
 
-    pub(crate) fn product(&mut self, operands: Operands, finish: impl FnOnce(&mut Matmul)) -> Result<Tensor> {
+    pub(crate) fn product(
+        &mut self,
+        operands: Operands,
+        finish: impl FnOnce(&mut Matmul),
+    ) -> Result<Tensor> {
         let [a, b] = operands.map(|(tensor, transpose)| tensor.shape.transposed_if(transpose));
         ensure!(
             a.blocks == b.blocks && a.columns == b.rows,
             "matmul: {a} cannot be multiplied by {b}"
         );
-        let c = self.tensor(Shape { columns: b.columns, ..a });
+        let c = self.tensor(Shape {
+            columns: b.columns,
+            ..a
+        });
         let mut op = Matmul::new(operands, c);
         finish(&mut op);
         if let Some(residual) = op.residual {
@@ -109,7 +116,12 @@ impl Matmul {
 }
 
 /// Adds a product to the gradient of `x`.
-fn add_product(tape: &mut Tape, x: Tensor, operands: Operands, row_sums: Option<Tensor>) -> Result<()> {
+fn add_product(
+    tape: &mut Tape,
+    x: Tensor,
+    operands: Operands,
+    row_sums: Option<Tensor>,
+) -> Result<()> {
     if let Some(gradient) = tape.parameter_gradient(x) {
         tape.graph.push(Matmul {
             accumulate: true,
@@ -131,7 +143,12 @@ impl Op for Matmul {
     }
 
     fn inputs(&self) -> Vec<Tensor> {
-        tensors![self.operands[0].0, self.operands[1].0, self.bias, self.residual]
+        tensors![
+            self.operands[0].0,
+            self.operands[1].0,
+            self.bias,
+            self.residual
+        ]
     }
 
     fn outputs(&self) -> Vec<Tensor> {
@@ -144,7 +161,9 @@ impl Op for Matmul {
             tape.add(residual, d_c)?;
         }
         self.pre_activation = self.activation.map(|_| tape.graph.tensor(self.c.shape));
-        let d = tape.graph.gate(d_c, self.site, self.activation.zip(self.pre_activation))?;
+        let d = tape
+            .graph
+            .gate(d_c, self.site, self.activation.zip(self.pre_activation))?;
 
         // d_a = d · bᵀ and d_b = aᵀ · d, each transposed if its operand was.
         let [(a, transpose_a), (b, transpose_b)] = self.operands;
@@ -169,7 +188,8 @@ impl Op for Matmul {
         let block_of = |side: usize, block: usize| {
             let (all, transpose) = ([a, b][side], self.operands[side].1);
             let height = all.height() / size.blocks;
-            all.rows(block * height..(block + 1) * height).transposed_if(transpose)
+            all.rows(block * height..(block + 1) * height)
+                .transposed_if(transpose)
         };
 
         let c = frame.write(self.c);
@@ -178,36 +198,40 @@ impl Op for Matmul {
             .map(|output| output.map_or(MatrixMut::unused(c.height()), |it| frame.write(it)));
 
         let cost = 2 * size.depth + 20;
-        for_rows([c, saved, row_sums], cost, |rows, [mut c, mut saved, row_sums]| {
-            // A band of rows may reach into several blocks.
-            for block in rows.start / size.rows..rows.end.div_ceil(size.rows) {
-                let top = block * size.rows;
-                let (start, end) = (rows.start.max(top), rows.end.min(top + size.rows));
-                let a = block_of(0, block).rows(start - top..end - top);
-                let mut part = c.block(start - rows.start..end - rows.start, 0..size.columns);
-                part.multiply(a, block_of(1, block), 1.0, self.accumulate);
-            }
-            if self.row_sums.is_some() {
-                add_column_sums(row_sums.into_flat(), a, rows.clone());
-            }
-            vectorized!(for (local, row) in rows.enumerate() {
-                let c = c.row(local);
-                if let Some(bias) = bias {
-                    zip(c, bias.flat(), |c, bias| c + bias);
+        for_rows(
+            [c, saved, row_sums],
+            cost,
+            |rows, [mut c, mut saved, row_sums]| {
+                // A band of rows may reach into several blocks.
+                for block in rows.start / size.rows..rows.end.div_ceil(size.rows) {
+                    let top = block * size.rows;
+                    let (start, end) = (rows.start.max(top), rows.end.min(top + size.rows));
+                    let a = block_of(0, block).rows(start - top..end - top);
+                    let mut part = c.block(start - rows.start..end - rows.start, 0..size.columns);
+                    part.multiply(a, block_of(1, block), 1.0, self.accumulate);
                 }
-                if self.pre_activation.is_some() {
-                    saved.row(local).copy_from_slice(c);
+                if self.row_sums.is_some() {
+                    add_column_sums(row_sums.into_flat(), a, rows.clone());
                 }
-                if let Some(activation) = self.activation {
-                    activation.apply(c);
-                }
-                // Only linear layers have dropout, and they have a single block.
-                drop_row(c, mask, [0, row, 0]);
-                if let Some(residual) = residual {
-                    zip(c, residual.row(row), |c, residual| c + residual);
-                }
-            })
-        });
+                vectorized!(for (local, row) in rows.enumerate() {
+                    let c = c.row(local);
+                    if let Some(bias) = bias {
+                        zip(c, bias.flat(), |c, bias| c + bias);
+                    }
+                    if self.pre_activation.is_some() {
+                        saved.row(local).copy_from_slice(c);
+                    }
+                    if let Some(activation) = self.activation {
+                        activation.apply(c);
+                    }
+                    // Only linear layers have dropout, and they have a single block.
+                    drop_row(c, mask, [0, row, 0]);
+                    if let Some(residual) = residual {
+                        zip(c, residual.row(row), |c, residual| c + residual);
+                    }
+                })
+            },
+        );
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
@@ -230,7 +254,11 @@ impl Op for Matmul {
             &mut |len| gpu.scratch(len),
         )?;
         Ok(Box::new(move |step, commands| {
-            kernel.record(op.size(|dim| step.sizes.of(dim)), step.mask(op.site), commands)
+            kernel.record(
+                op.size(|dim| step.sizes.of(dim)),
+                step.mask(op.site),
+                commands,
+            )
         }))
     }
 }

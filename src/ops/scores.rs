@@ -24,7 +24,8 @@ impl Scoring {
     }
 
     pub fn spans(&self, step: &Step) -> Vec<Span> {
-        let sides = (step.rows_by_example(self.query_rows)).zip(step.rows_by_example(self.key_rows));
+        let sides =
+            (step.rows_by_example(self.query_rows)).zip(step.rows_by_example(self.key_rows));
         sides
             .map(|(queries, keys)| Span {
                 first_query: queries.start as u32,
@@ -42,13 +43,22 @@ impl Scoring {
         };
         let [_, rows, columns] = shape.dims().map(|dim| step.sizes.of(dim));
         let (heads, block) = (shape.blocks.times, rows * columns);
-        let by_sequence = if shape.blocks.count == Count::One { 0 } else { heads * block };
+        let by_sequence = if shape.blocks.count == Count::One {
+            0
+        } else {
+            heads * block
+        };
         let by_head = if heads == 1 { 0 } else { block };
         [0, by_sequence, by_head, columns].map(|stride| stride as u32)
     }
 
     pub fn on_cpu<'a>(&self, frame: &Frame<'a>) -> Scorer<'a> {
-        let array = |tensor| Some((frame.optional(tensor)?.flat(), Self::strides(tensor, frame.step)));
+        let array = |tensor| {
+            Some((
+                frame.optional(tensor)?.flat(),
+                Self::strides(tensor, frame.step),
+            ))
+        };
         Scorer {
             spans: self.spans(frame.step),
             causal: self.settings.causal,
@@ -94,7 +104,13 @@ impl Scorer<'_> {
         let end = self.key_end(query.sequence, query.position);
         let visible = end.saturating_sub(first_key).min(row.len());
         if visible < row.len() {
-            map(row, |key, score| if (key as u32) < visible as u32 { score } else { f32::MIN });
+            map(row, |key, score| {
+                if (key as u32) < visible as u32 {
+                    score
+                } else {
+                    f32::MIN
+                }
+            });
         }
         if visible == 0 {
             return;
@@ -104,11 +120,25 @@ impl Scorer<'_> {
             query.sequence * sequence + query.head * head + query.position * row + first_key
         };
         if let Some((bias, strides)) = self.bias {
-            zip(&mut row[..visible], &bias[start(strides)..][..visible], |score, bias| score + bias);
+            zip(
+                &mut row[..visible],
+                &bias[start(strides)..][..visible],
+                |score, bias| score + bias,
+            );
         }
         if let Some((mask, strides)) = self.mask {
-            let hide = |score, shown: f32| if shown.to_bits() << 1 == 0 { f32::MIN } else { score };
-            zip(&mut row[..visible], &mask[start(strides)..][..visible], hide);
+            let hide = |score, shown: f32| {
+                if shown.to_bits() << 1 == 0 {
+                    f32::MIN
+                } else {
+                    score
+                }
+            };
+            zip(
+                &mut row[..visible],
+                &mask[start(strides)..][..visible],
+                hide,
+            );
         }
     }
 }
@@ -116,10 +146,14 @@ impl Scorer<'_> {
 /// `exp(score - peak) · factor`, and exactly 0 for a hidden key.
 #[inline(always)]
 pub(super) fn weigh(row: &mut [f32], peak: f32, factor: f32) {
-    map(row, #[inline(always)] |_, score| {
-        let weight = decay(score - peak) * factor;
-        if score <= f32::MIN { 0.0 } else { weight }
-    });
+    map(
+        row,
+        #[inline(always)]
+        |_, score| {
+            let weight = decay(score - peak) * factor;
+            if score <= f32::MIN { 0.0 } else { weight }
+        },
+    );
 }
 
 /// `1 / total`, and 0 for a query that sees no key.

@@ -73,7 +73,8 @@ impl Sparse {
     }
 
     fn push_row(&mut self, sources: impl IntoIterator<Item = u32>, weight: f32) {
-        self.terms.extend(sources.into_iter().map(|source| Term { source, weight }));
+        self.terms
+            .extend(sources.into_iter().map(|source| Term { source, weight }));
         self.starts.push(self.terms.len() as u32);
     }
 
@@ -87,7 +88,10 @@ impl Sparse {
     }
 
     pub fn longest_row(&self) -> usize {
-        (0..self.height()).map(|row| self.row(row).len()).max().unwrap_or(0)
+        (0..self.height())
+            .map(|row| self.row(row).len())
+            .max()
+            .unwrap_or(0)
     }
 
     /// The transpose, with `height` rows; or without it, with only those that have terms, so that
@@ -95,7 +99,15 @@ impl Sparse {
     pub fn transposed(&self, height: Option<usize>) -> Self {
         let mut entries = Vec::with_capacity(self.terms.len());
         for row in 0..self.height() {
-            let flip = |term: &Term| (term.source, Term { source: row as u32, ..*term });
+            let flip = |term: &Term| {
+                (
+                    term.source,
+                    Term {
+                        source: row as u32,
+                        ..*term
+                    },
+                )
+            };
             entries.extend(self.row(row).iter().map(flip));
         }
         radsort::sort_by_key(&mut entries, |(target, _)| *target);

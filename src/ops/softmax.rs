@@ -81,10 +81,19 @@ impl Op for Softmax {
         let lanes = Lanes::for_width(self.products.width());
         let shader = (lanes.shader::<Params>(self.name()))
             .table(true)
-            .set("causal", scoring.settings.causal.map(|anchor| anchor.name()))
+            .set(
+                "causal",
+                scoring.settings.causal.map(|anchor| anchor.name()),
+            )
             .read("products", gpu.region(self.products))
-            .read("mask", gpu.optional(scoring.mask).map(|mask| mask.of("u32")))
-            .read("bias", gpu.optional(scoring.bias).map(|bias| bias.of("f32")))
+            .read(
+                "mask",
+                gpu.optional(scoring.mask).map(|mask| mask.of("u32")),
+            )
+            .read(
+                "bias",
+                gpu.optional(scoring.bias).map(|bias| bias.of("f32")),
+            )
             .write("weights", gpu.region(self.weights));
         let kernel = gpu.bind(shader)?;
         Ok(Box::new(move |step, commands| {
@@ -133,14 +142,22 @@ impl Op for SoftmaxBackward {
 
     fn cpu(&self, frame: &mut Frame) {
         let (weights, d_weights) = (frame.read(self.weights), frame.read(self.d_weights));
-        for_rows([frame.write(self.d_products)], 40, |rows, [mut d_products]| {
-            vectorized!(for (local, row) in rows.enumerate() {
-                let d_products = d_products.row(local);
-                let delta = dot(weights.row(row), d_weights.row(row));
-                zip(d_products, d_weights.row(row), |_, d_weight| self.scale * (d_weight - delta));
-                zip(d_products, weights.row(row), |centred, weight| centred * weight);
-            })
-        });
+        for_rows(
+            [frame.write(self.d_products)],
+            40,
+            |rows, [mut d_products]| {
+                vectorized!(for (local, row) in rows.enumerate() {
+                    let d_products = d_products.row(local);
+                    let delta = dot(weights.row(row), d_weights.row(row));
+                    zip(d_products, d_weights.row(row), |_, d_weight| {
+                        self.scale * (d_weight - delta)
+                    });
+                    zip(d_products, weights.row(row), |centred, weight| {
+                        centred * weight
+                    });
+                })
+            },
+        );
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
@@ -153,7 +170,15 @@ impl Op for SoftmaxBackward {
         Ok(Box::new(move |step, commands| {
             let size = step.sizes.flat(shape);
             let [rows, columns] = size.map(|size| size as u32);
-            commands.dispatch(&kernel, BackwardParams { rows, columns, scale }, lanes.grid(size))
+            commands.dispatch(
+                &kernel,
+                BackwardParams {
+                    rows,
+                    columns,
+                    scale,
+                },
+                lanes.grid(size),
+            )
         }))
     }
 }

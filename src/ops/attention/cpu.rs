@@ -54,7 +54,8 @@ impl Tile {
             self.0.resize(rows * pitch, 0.0);
         }
         let mut tile = MatrixMut::dense(&mut self.0, [rows, pitch]);
-        tile.block(0..rows, 0..b.height()).multiply(a, b.transposed(), scale, false);
+        tile.block(0..rows, 0..b.height())
+            .multiply(a, b.transposed(), scale, false);
         tile
     }
 
@@ -64,7 +65,9 @@ impl Tile {
 }
 
 fn tiles(len: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..len).step_by(size).map(move |start| start..len.min(start + size))
+    (0..len)
+        .step_by(size)
+        .map(move |start| start..len.min(start + size))
 }
 
 fn head_columns(head: usize, width: usize) -> Range<usize> {
@@ -78,20 +81,46 @@ impl Problem<'_> {
         for (sequence, span) in self.scorer.spans.iter().enumerate() {
             for positions in tiles(span.queries as usize, TILE_QUERIES) {
                 let rows = positions.len();
-                tasks.push((sequence, positions, output.take_rows(rows), stats.take_rows(rows)));
+                tasks.push((
+                    sequence,
+                    positions,
+                    output.take_rows(rows),
+                    stats.take_rows(rows),
+                ));
             }
         }
-        for_tasks(tasks, self.cost(), || Tile(Vec::new()), |tile, (sequence, positions, mut output, mut stats)| {
-            for head in 0..self.heads {
-                let positions = positions.clone();
-                let (output, stats) = (output.take_columns(self.value_width), stats.take_columns(4));
-                vectorized!(self.attend(Queries { sequence, head, positions }, tile, output, stats));
-            }
-        });
+        for_tasks(
+            tasks,
+            self.cost(),
+            || Tile(Vec::new()),
+            |tile, (sequence, positions, mut output, mut stats)| {
+                for head in 0..self.heads {
+                    let positions = positions.clone();
+                    let (output, stats) =
+                        (output.take_columns(self.value_width), stats.take_columns(4));
+                    vectorized!(self.attend(
+                        Queries {
+                            sequence,
+                            head,
+                            positions
+                        },
+                        tile,
+                        output,
+                        stats
+                    ));
+                }
+            },
+        );
     }
 
     #[inline(always)]
-    fn attend(&self, queries: Queries, tile: &mut Tile, mut output: MatrixMut, mut stats: MatrixMut) {
+    fn attend(
+        &self,
+        queries: Queries,
+        tile: &mut Tile,
+        mut output: MatrixMut,
+        mut stats: MatrixMut,
+    ) {
         let rows = queries.positions.len();
         let query = self.of_queries(self.query, &queries, self.key_width);
         for row in 0..rows {
@@ -135,22 +164,40 @@ impl Problem<'_> {
             let rows = [span.queries, span.keys, span.keys];
             let mut own = [0, 1, 2].map(|index| gradients[index].take_rows(rows[index] as usize));
             for kv_head in 0..self.kv_heads {
-                tasks.push((sequence, kv_head, [0, 1, 2].map(|index| own[index].take_columns(widths[index]))));
+                tasks.push((
+                    sequence,
+                    kv_head,
+                    [0, 1, 2].map(|index| own[index].take_columns(widths[index])),
+                ));
             }
         }
         let scratch = || [(); 2].map(|()| Tile(Vec::new()));
-        for_tasks(tasks, 2 * self.cost(), scratch, |scratch, (sequence, kv_head, mut gradients)| {
-            gradients.iter_mut().for_each(MatrixMut::clear);
-            let [mut d_queries, mut d_key, mut d_value] = gradients;
-            for head in head_columns(kv_head, sharers) {
-                let mut d_query = d_queries.take_columns(self.key_width);
-                for positions in tiles(d_query.height(), TILE_QUERIES) {
-                    let mut d_query = d_query.take_rows(positions.len());
-                    let queries = Queries { sequence, head, positions };
-                    vectorized!(self.differentiate(queries, saved, scratch, [&mut d_query, &mut d_key, &mut d_value]));
+        for_tasks(
+            tasks,
+            2 * self.cost(),
+            scratch,
+            |scratch, (sequence, kv_head, mut gradients)| {
+                gradients.iter_mut().for_each(MatrixMut::clear);
+                let [mut d_queries, mut d_key, mut d_value] = gradients;
+                for head in head_columns(kv_head, sharers) {
+                    let mut d_query = d_queries.take_columns(self.key_width);
+                    for positions in tiles(d_query.height(), TILE_QUERIES) {
+                        let mut d_query = d_query.take_rows(positions.len());
+                        let queries = Queries {
+                            sequence,
+                            head,
+                            positions,
+                        };
+                        vectorized!(self.differentiate(
+                            queries,
+                            saved,
+                            scratch,
+                            [&mut d_query, &mut d_key, &mut d_value]
+                        ));
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 
     #[inline(always)]
@@ -176,12 +223,27 @@ impl Problem<'_> {
                 self.scorer.score(queries.at(row), keys.start, weights);
                 weigh(weights, stats.row(row)[0], stats.row(row)[1]);
                 self.drop(d_scores, queries.at(row), keys.start);
-                zip(d_scores, weights, |d_weight, weight| weight * (d_weight - delta));
+                zip(d_scores, weights, |d_weight, weight| {
+                    weight * (d_weight - delta)
+                });
                 self.drop(weights, queries.at(row), keys.start);
             }
-            let (applied, d_scores) = (weights_tile.matrix(rows, keys.len()), d_tile.matrix(rows, keys.len()));
-            (d_value.block(keys.clone(), 0..self.value_width)).multiply(applied.transposed(), d_output, 1.0, true);
-            (d_key.block(keys, 0..self.key_width)).multiply(d_scores.transposed(), query, self.scale, true);
+            let (applied, d_scores) = (
+                weights_tile.matrix(rows, keys.len()),
+                d_tile.matrix(rows, keys.len()),
+            );
+            (d_value.block(keys.clone(), 0..self.value_width)).multiply(
+                applied.transposed(),
+                d_output,
+                1.0,
+                true,
+            );
+            (d_key.block(keys, 0..self.key_width)).multiply(
+                d_scores.transposed(),
+                query,
+                self.scale,
+                true,
+            );
             d_query.multiply(d_scores, key, self.scale, true);
         }
     }
@@ -197,7 +259,8 @@ impl Problem<'_> {
 
     #[inline(always)]
     fn key_end(&self, queries: &Queries) -> usize {
-        self.scorer.key_end(queries.sequence, queries.positions.end - 1)
+        self.scorer
+            .key_end(queries.sequence, queries.positions.end - 1)
     }
 
     #[inline(always)]
@@ -212,8 +275,10 @@ impl Problem<'_> {
     fn of_keys(&self, queries: &Queries, keys: &Range<usize>) -> [Matrix<'_>; 2] {
         let first = self.scorer.spans[queries.sequence].first_key as usize;
         let head = queries.head / (self.heads / self.kv_heads);
-        [(self.key, self.key_width), (self.value, self.value_width)]
-            .map(|(all, width)| all.rows(first + keys.start..first + keys.end).columns(head_columns(head, width)))
+        [(self.key, self.key_width), (self.value, self.value_width)].map(|(all, width)| {
+            all.rows(first + keys.start..first + keys.end)
+                .columns(head_columns(head, width))
+        })
     }
 
     #[inline(always)]

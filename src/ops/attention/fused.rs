@@ -10,7 +10,12 @@ use crate::ops::scores::Scoring;
 use crate::ops::{Op, tensors};
 
 impl Graph {
-    pub(super) fn fused_attention(&mut self, sources: Vec<Tensor>, scoring: Scoring, value_width: usize) -> Result<Attended> {
+    pub(super) fn fused_attention(
+        &mut self,
+        sources: Vec<Tensor>,
+        scoring: Scoring,
+        value_width: usize,
+    ) -> Result<Attended> {
         let heads = scoring.settings.heads;
         let output = self.tensor(Shape::matrix(scoring.query_rows, heads * value_width));
         let op = Fused {
@@ -50,7 +55,11 @@ impl Fused {
     /// For queries, keys and values: which source holds them, from which column, and their width.
     fn columns(&self) -> [(usize, usize, usize); 3] {
         let (settings, key_width) = (self.scoring.settings, self.scoring.key_width);
-        let widths = [settings.heads * key_width, settings.kv_heads * key_width, settings.kv_heads * self.value_width];
+        let widths = [
+            settings.heads * key_width,
+            settings.kv_heads * key_width,
+            settings.kv_heads * self.value_width,
+        ];
         let (mut source, mut first) = (0, 0);
         widths.map(|width| {
             if first == self.forward.sources[source].width() {
@@ -83,13 +92,21 @@ impl Fused {
 
 impl Op for Fused {
     fn name(&self) -> &'static str {
-        if self.gradients.is_some() { "attention_backward" } else { "attention" }
+        if self.gradients.is_some() {
+            "attention_backward"
+        } else {
+            "attention"
+        }
     }
 
     fn inputs(&self) -> Vec<Tensor> {
         let mut inputs: Vec<_> = tensors![self.scoring.mask, self.scoring.bias];
         inputs.extend(&self.forward.sources);
-        inputs.extend(self.gradients.iter().flat_map(|of| [self.forward.output, of.output]));
+        inputs.extend(
+            self.gradients
+                .iter()
+                .flat_map(|of| [self.forward.output, of.output]),
+        );
         inputs
     }
 
@@ -103,7 +120,10 @@ impl Op for Fused {
     fn backward(&mut self, tape: &mut Tape) -> Result<()> {
         let sources = &self.forward.sources;
         let gradients = Arrays {
-            sources: sources.iter().map(|source| tape.graph.tensor(source.shape)).collect(),
+            sources: sources
+                .iter()
+                .map(|source| tape.graph.tensor(source.shape))
+                .collect(),
             output: tape.upstream(self.forward.output),
         };
         tape.graph.push(Self {
@@ -116,7 +136,9 @@ impl Op for Fused {
 
     fn cpu(&self, frame: &mut Frame) {
         let read = |(source, first, width): (usize, usize, usize)| -> Matrix {
-            frame.read(self.forward.sources[source]).columns(first..first + width)
+            frame
+                .read(self.forward.sources[source])
+                .columns(first..first + width)
         };
         let [query, key, value] = self.columns().map(read);
         let problem = cpu::Problem {
@@ -135,13 +157,21 @@ impl Op for Fused {
         let Some(gradients) = &self.gradients else {
             return problem.forward(frame.write(self.forward.output), stats);
         };
-        let mut sources: Vec<MatrixMut> = gradients.sources.iter().map(|it| frame.write(*it)).collect();
+        let mut sources: Vec<MatrixMut> = gradients
+            .sources
+            .iter()
+            .map(|it| frame.write(*it))
+            .collect();
         let saved = cpu::Saved {
             output: frame.read(self.forward.output),
             d_output: frame.read(gradients.output),
             stats: Matrix::dense(stats.into_flat(), frame.step.sizes.flat(self.stats.shape)),
         };
-        problem.backward(saved, self.columns().map(|(source, _, width)| sources[source].take_columns(width)));
+        problem.backward(
+            saved,
+            self.columns()
+                .map(|(source, _, width)| sources[source].take_columns(width)),
+        );
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
@@ -158,7 +188,10 @@ impl Op for Fused {
             mask: gpu.optional(scoring.mask),
             bias: gpu.optional(scoring.bias),
         };
-        let gradients = self.gradients.as_ref().map(|arrays| self.operands(arrays, gpu));
+        let gradients = self
+            .gradients
+            .as_ref()
+            .map(|arrays| self.operands(arrays, gpu));
         let kernel = AttentionKernel::new(&gpu.kernels, &problem, gradients.as_ref())?;
         Ok(Box::new(move |step, commands| {
             let live = Live {

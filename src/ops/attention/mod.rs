@@ -90,7 +90,9 @@ impl Graph {
         implementation: Implementation,
     ) -> Result<Attended> {
         let inputs = inputs.into();
-        let AttentionInputs { query, key, value, .. } = inputs;
+        let AttentionInputs {
+            query, key, value, ..
+        } = inputs;
         let widths = [query, key, value].map(Tensor::width);
         let (scoring, value_width) = self.scoring(inputs, settings, widths)?;
         match implementation.is_fused_at(scoring.key_width.max(value_width)) {
@@ -113,9 +115,22 @@ impl Graph {
     }
 
     /// Checks all shapes, and also returns the width of a head of values.
-    fn scoring(&self, inputs: AttentionInputs, settings: Attention, widths: [usize; 3]) -> Result<(Scoring, usize)> {
-        let AttentionInputs { query, key, value, mask, bias } = inputs;
-        let Attention { heads, kv_heads, .. } = settings;
+    fn scoring(
+        &self,
+        inputs: AttentionInputs,
+        settings: Attention,
+        widths: [usize; 3],
+    ) -> Result<(Scoring, usize)> {
+        let AttentionInputs {
+            query,
+            key,
+            value,
+            mask,
+            bias,
+        } = inputs;
+        let Attention {
+            heads, kv_heads, ..
+        } = settings;
         settings.check()?;
         let longest = [longest("queries", query)?, longest("keys", key)?];
         ensure!(
@@ -136,8 +151,13 @@ impl Graph {
 
         for (name, array) in [("mask", mask), ("bias", bias)] {
             let Some(array) = array else { continue };
-            let Shape { blocks, rows, columns } = array.shape;
-            let broadcasts = matches!(blocks.count, Count::One | Count::Examples(_)) && [1, heads].contains(&blocks.times);
+            let Shape {
+                blocks,
+                rows,
+                columns,
+            } = array.shape;
+            let broadcasts = matches!(blocks.count, Count::One | Count::Examples(_))
+                && [1, heads].contains(&blocks.times);
             ensure!(
                 broadcasts && [rows, columns] == longest,
                 "attention: the {name} {array} does not broadcast to [examples × {heads}, {}, {}]",
@@ -160,7 +180,12 @@ impl Graph {
         Ok((scoring, widths[2] / kv_heads))
     }
 
-    fn unfused_attention(&mut self, operands: [Tensor; 3], scoring: Scoring, value_width: usize) -> Result<Attended> {
+    fn unfused_attention(
+        &mut self,
+        operands: [Tensor; 3],
+        scoring: Scoring,
+        value_width: usize,
+    ) -> Result<Attended> {
         let heads = scoring.settings.heads;
         let mut split = |joined: Tensor, width| {
             let split = self.tensor(Shape {
@@ -169,7 +194,12 @@ impl Graph {
                 columns: Dim::fixed(width),
             });
             let splits = true;
-            self.push(Heads { joined, split, splits }).map(|()| split)
+            self.push(Heads {
+                joined,
+                split,
+                splits,
+            })
+            .map(|()| split)
         };
         let query = split(operands[0], scoring.key_width)?;
         let key = split(operands[1], scoring.key_width)?;
@@ -177,7 +207,11 @@ impl Graph {
 
         let products = self.matmul_transposed(query, key)?;
         let weights = self.tensor(products.shape);
-        self.push(Softmax { products, weights, scoring })?;
+        self.push(Softmax {
+            products,
+            weights,
+            scoring,
+        })?;
         let weights = self.dropout(weights, scoring.settings.dropout)?;
         let mixed = self.matmul(weights, value)?;
 
@@ -200,7 +234,11 @@ impl Implementation {
 
 /// The most rows of `x` that one example has.
 fn longest(name: &str, x: Tensor) -> Result<Dim> {
-    let wrong = || format!("attention: the {name} must be [tokens, width] or [examples, width], but they are {x}");
+    let wrong = || {
+        format!(
+            "attention: the {name} must be [tokens, width] or [examples, width], but they are {x}"
+        )
+    };
     let longest = x.shape.rows.longest().filter(|_| x.is_matrix());
     longest.ok_or_else(|| Error::Invalid(wrong()))
 }
