@@ -1,0 +1,98 @@
+//! The command line, one file a command. Results go to standard output, and notes to standard error.
+
+mod devices;
+mod output;
+mod train;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+use wgpu_attn::{Device, DeviceChoice, DeviceOptions, FutureExt, Precision};
+
+use output::note;
+
+/// Train attention classifiers on any GPU, or on the CPU.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Train a classifier on a labelled file, or on the built-in max-index task
+    Train(Box<train::Options>),
+    /// List the GPU adapters, and say which one `auto` picks
+    Devices,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Everywhere")]
+struct Common {
+    /// auto (the best hardware GPU, else the CPU), gpu (always the shaders), cpu, or part of an adapter's name
+    #[arg(
+        long,
+        global = true,
+        default_value = "auto",
+        value_name = "auto|gpu|cpu|NAME"
+    )]
+    device: DeviceChoice,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+impl Common {
+    /// Opens the device in a precision, or else in f32, and says what it got.
+    fn open(&self, precision: Precision) -> Result<Device> {
+        let options = DeviceOptions::default();
+        let device = match Device::open(
+            &self.device,
+            &DeviceOptions {
+                precision,
+                ..options
+            },
+        )
+        .block_on()
+        {
+            Err(refusal) if precision != Precision::F32 => {
+                let device = Device::open(&self.device, &options).block_on()?;
+                note!("{refusal}. Using f32 instead.");
+                device
+            }
+            opened => opened?,
+        };
+        let fell_back = self.device == DeviceChoice::Auto && device.adapter().is_none();
+        let reason = if fell_back {
+            ", because no hardware GPU was found"
+        } else {
+            ""
+        };
+        note!("Device: {device}, {}{reason}", device.precision());
+        Ok(device)
+    }
+}
+
+pub fn run() -> ExitCode {
+    let Cli { command, common } = Cli::parse();
+    // As one of the pool's threads, this one starts a CPU step without waking another and waiting.
+    // If the pool cannot be made that way, rayon makes its usual one.
+    let _ = rayon::ThreadPoolBuilder::new()
+        .use_current_thread()
+        .build_global();
+    let outcome = match command {
+        Command::Train(options) => train::run(&options, &common),
+        Command::Devices => devices::run(&common),
+    };
+    match outcome {
+        Err(error) if !output::is_closed_pipe(&error) => {
+            note!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

@@ -1,0 +1,212 @@
+//! The options of `train`, and the settings that they come to.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use wgpu_attn::data::MaxIndex;
+use wgpu_attn::files::ReadOptions;
+use wgpu_attn::model::{Architecture, Encoder};
+use wgpu_attn::train::{Recipe, Schedule};
+use wgpu_attn::{Implementation, Precision};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum ModelKind {
+    /// One multi-head attention, and a linear layer on the first position
+    Attention,
+    /// Positions, encoder layers, pooling and a linear layer
+    Encoder,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Options {
+    /// Labelled texts (CSV, TSV, JSON Lines, fastText, a folder per class) or vectors (.npz, .ts) [default: the max-index task]
+    pub data: Option<PathBuf>,
+    /// The folder to save the model in [default: a new one, named after the data]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Replace a model that is already in --out
+    #[arg(long, requires = "out")]
+    pub overwrite: bool,
+    /// Decides the split, the first weights, the order of the examples and dropout
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+
+    /// A second labelled file to evaluate on
+    #[arg(long, value_name = "FILE", requires = "data", help_heading = "Data")]
+    pub test: Option<PathBuf>,
+    /// The share of each class to hold out for validation; 0 for none [default: 0.1]
+    #[arg(long, value_name = "FRACTION", requires = "data", value_parser = below_one::<f64>, help_heading = "Data")]
+    pub validation: Option<f64>,
+    /// The column of texts, by name or by number from 1
+    #[arg(long, value_name = "COLUMN", requires = "data", help_heading = "Data")]
+    text_column: Option<String>,
+    /// The column of labels, by name or by number from 1
+    #[arg(long, value_name = "COLUMN", requires = "data", help_heading = "Data")]
+    label_column: Option<String>,
+    /// The files' encoding, such as windows-1252 [default: UTF-8, or UTF-16 by its mark]
+    #[arg(long, requires = "data", help_heading = "Data")]
+    encoding: Option<String>,
+    /// Cut longer examples to this many tokens [default: 512 for texts, none for vectors]
+    #[arg(long, value_name = "TOKENS", requires = "data", value_parser = positive, help_heading = "Data")]
+    pub max_len: Option<usize>,
+
+    /// [default: encoder for a file, attention for the max-index task]
+    #[arg(long, help_heading = "Model")]
+    model: Option<ModelKind>,
+    /// The width of a token's vector
+    #[arg(long, default_value_t = 128, value_parser = positive, help_heading = "Model")]
+    pub dim: usize,
+    /// Attention heads; they must divide the width
+    #[arg(long, default_value_t = 4, value_parser = positive, help_heading = "Model")]
+    heads: usize,
+    /// Encoder layers [default: 1]
+    #[arg(long, value_parser = positive, help_heading = "Model")]
+    layers: Option<usize>,
+    /// The dropout rate; words are left out of texts at this rate too
+    #[arg(long, value_name = "RATE", default_value_t = 0.1, value_parser = below_one::<f32>, help_heading = "Model")]
+    dropout: f32,
+
+    /// Passes over the data; 0 saves the initial model [default: 10, or 1000 for the max-index task]
+    #[arg(long, help_heading = "Training")]
+    epochs: Option<usize>,
+    /// Examples in a step [default: 32]
+    #[arg(long, value_name = "EXAMPLES", value_parser = positive, help_heading = "Training")]
+    batch_size: Option<usize>,
+    /// The highest learning rate [default: 0.002]
+    #[arg(long, value_parser = not_negative, help_heading = "Training")]
+    lr: Option<f32>,
+    /// How the learning rate changes [default: cosine]
+    #[arg(long, help_heading = "Training")]
+    schedule: Option<Schedule>,
+    /// [default: 0.01, or 0 for the max-index task]
+    #[arg(long, value_name = "RATE", value_parser = not_negative, help_heading = "Training")]
+    weight_decay: Option<f32>,
+    /// [default: 0.1, or 0 for the max-index task]
+    #[arg(long, value_name = "SHARE", value_parser = below_one::<f32>, help_heading = "Training")]
+    label_smoothing: Option<f32>,
+    /// The largest norm of the gradients; 0 for no clipping [default: 0]
+    #[arg(long, value_name = "NORM", value_parser = not_negative, help_heading = "Training")]
+    clip: Option<f32>,
+    /// The attention kernels
+    #[arg(long, default_value = "fused", help_heading = "Training")]
+    attention: Implementation,
+    /// What matmul and attention multiply in
+    #[arg(long, default_value = "f32", help_heading = "Training")]
+    pub precision: Precision,
+
+    /// The rows of the table [default: 256]
+    #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
+    size: Option<usize>,
+    /// The rows in a training example [default: 8]
+    #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
+    seq_len: Option<usize>,
+    /// The number of classes [default: 3]
+    #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
+    classes: Option<usize>,
+    /// The length of the second evaluation
+    #[arg(long, default_value_t = 12, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
+    pub eval_seq_len: usize,
+}
+
+impl Options {
+    pub fn read_options(&self) -> ReadOptions {
+        ReadOptions {
+            text_column: self.text_column.clone(),
+            label_column: self.label_column.clone(),
+            encoding: self.encoding.clone(),
+            ..ReadOptions::default()
+        }
+    }
+
+    pub fn task(&self) -> MaxIndex {
+        let usual = MaxIndex::default();
+        MaxIndex {
+            size: self.size.unwrap_or(usual.size),
+            dim: self.dim,
+            seq_len: self.seq_len.unwrap_or(usual.seq_len),
+            classes: self.classes.unwrap_or(usual.classes),
+            seed: self.seed,
+        }
+    }
+
+    pub fn architecture(&self) -> Result<Architecture> {
+        let Self {
+            dim,
+            heads,
+            dropout,
+            ..
+        } = *self;
+        let usual = if self.data.is_some() {
+            ModelKind::Encoder
+        } else {
+            ModelKind::Attention
+        };
+        let kind = self.model.unwrap_or(usual);
+        // The attention model takes a file's vectors at their own width, which is not known yet.
+        let may_ignore_dim = kind == ModelKind::Attention && self.data.is_some();
+        ensure!(
+            may_ignore_dim || dim.is_multiple_of(heads),
+            "--dim {dim} cannot be split evenly into --heads {heads}; choose heads that divide the width"
+        );
+        Ok(match kind {
+            ModelKind::Attention => {
+                ensure!(self.layers.is_none(), "--layers needs --model encoder");
+                Architecture::Attention {
+                    dim,
+                    heads,
+                    dropout,
+                }
+            }
+            ModelKind::Encoder => Architecture::Encoder(Encoder {
+                dim,
+                heads,
+                layers: self.layers.unwrap_or(1),
+                feed_forward: dim.saturating_mul(2),
+                dropout,
+            }),
+        })
+    }
+
+    /// `recipe`, with the settings that were given.
+    pub fn adjust(&self, mut recipe: Recipe) -> Recipe {
+        fn set<T>(setting: &mut T, given: Option<T>) {
+            given.into_iter().for_each(|value| *setting = value);
+        }
+        set(&mut recipe.epochs, self.epochs);
+        set(&mut recipe.batch_size, self.batch_size);
+        set(&mut recipe.optimiser.learning_rate, self.lr);
+        set(&mut recipe.optimiser.weight_decay, self.weight_decay);
+        set(&mut recipe.optimiser.clip, self.clip);
+        set(&mut recipe.schedule, self.schedule);
+        set(&mut recipe.label_smoothing, self.label_smoothing);
+        if recipe.token_dropout > 0.0 {
+            recipe.token_dropout = self.dropout;
+        }
+        (recipe.implementation, recipe.seed) = (self.attention, self.seed);
+        recipe
+    }
+}
+
+fn positive(text: &str) -> Result<usize, &'static str> {
+    let number = text.parse().ok().filter(|number| *number > 0);
+    number.ok_or("it must be a whole number of at least 1")
+}
+
+fn not_negative(text: &str) -> Result<f32, &'static str> {
+    let number = text
+        .parse()
+        .ok()
+        .filter(|number| (0.0..=f32::MAX).contains(number));
+    number.ok_or("it must be a number of at least 0")
+}
+
+fn below_one<T: FromStr + Into<f64> + Copy>(text: &str) -> Result<T, &'static str> {
+    let number = text
+        .parse()
+        .ok()
+        .filter(|number: &T| (0.0..1.0).contains(&(*number).into()));
+    number.ok_or("it must be at least 0 and below 1")
+}

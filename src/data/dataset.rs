@@ -1,0 +1,96 @@
+//! Encoded examples, packed end to end.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Sequences that are ready for a model, and perhaps their classes. Clones and subsets share the tokens.
+#[derive(Debug, Clone)]
+pub struct Dataset {
+    pub(crate) tokens: Arc<Tokens>,
+    /// Each example's place among the tokens.
+    pub(crate) examples: Vec<Range<usize>>,
+    pub(crate) classes: Option<Vec<u32>>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Tokens {
+    /// Rows of the max-index task's table.
+    Rows(Vec<u32>),
+    /// Numbers of distinct words, each of which has a bag of rows of the embedding table.
+    Words {
+        words: Vec<u32>,
+        bags: Vec<Vec<u32>>,
+    },
+    /// `[tokens, width]`
+    Vectors { values: Vec<f32>, width: usize },
+}
+
+impl Dataset {
+    pub(crate) fn new(tokens: Tokens, lengths: impl IntoIterator<Item = usize>) -> Self {
+        let place = |end: &mut usize, length| {
+            *end += length;
+            Some(*end - length..*end)
+        };
+        Self {
+            tokens: Arc::new(tokens),
+            examples: lengths.into_iter().scan(0, place).collect(),
+            classes: None,
+        }
+    }
+
+    /// Gives each example its class, by number.
+    pub fn labelled(self, classes: Vec<u32>) -> crate::Result<Self> {
+        let (examples, given) = (self.len(), classes.len());
+        crate::error::ensure!(
+            given == examples,
+            "there are {examples} examples, but {given} labels"
+        );
+        let classes = Some(classes);
+        Ok(Self { classes, ..self })
+    }
+
+    /// The examples with these numbers, in that order. Numbers past the end are left out.
+    pub fn subset(&self, examples: &[usize]) -> Self {
+        fn pick<T: Clone>(all: &[T], examples: &[usize]) -> Vec<T> {
+            examples
+                .iter()
+                .filter_map(|&example| all.get(example).cloned())
+                .collect()
+        }
+        Self {
+            tokens: self.tokens.clone(),
+            examples: pick(&self.examples, examples),
+            classes: self
+                .classes
+                .as_deref()
+                .map(|classes| pick(classes, examples)),
+        }
+    }
+
+    /// The number of examples.
+    pub fn len(&self) -> usize {
+        self.examples.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.examples.is_empty()
+    }
+
+    /// Each example's number of tokens.
+    pub fn lengths(&self) -> impl ExactSizeIterator<Item = usize> + Clone {
+        self.examples.iter().map(Range::len)
+    }
+
+    /// The most tokens of one example.
+    pub fn longest(&self) -> usize {
+        self.lengths().max().unwrap_or(0)
+    }
+
+    /// The most tokens that a batch of this many examples can have.
+    pub(crate) fn largest_batch(&self, batch_size: usize) -> usize {
+        let mut lengths: Vec<_> = self.lengths().collect();
+        lengths.sort_unstable();
+        lengths.iter().rev().take(batch_size).sum()
+    }
+}

@@ -1,0 +1,106 @@
+//! From text to words, and from a word to the pieces that its vector is made of.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+use unicode_normalization::UnicodeNormalization;
+use unicode_segmentation::UnicodeSegmentation;
+
+/// A longer word, such as a hash or an address, counts by its start.
+const LONGEST_WORD: usize = 32;
+
+/// Texts as numbers of their distinct words.
+#[derive(Debug, Default)]
+pub(super) struct Corpus {
+    /// In the order of their first use.
+    pub distinct: Vec<String>,
+    pub words: Vec<u32>,
+    pub lengths: Vec<usize>,
+    /// The texts that had more than the most words allowed.
+    pub cut: usize,
+}
+
+impl Corpus {
+    /// Splits at Unicode's word boundaries, so punctuation marks and Chinese characters are words of
+    /// their own. Letter case and the ways to encode one character make no difference.
+    pub fn new<'a>(texts: impl IntoIterator<Item = &'a str>, most_words: usize) -> Self {
+        let mut corpus = Self::default();
+        let mut numbers: HashMap<String, u32> = HashMap::default();
+        for text in texts {
+            let text = match text.is_ascii() {
+                true => Cow::Borrowed(text),
+                false => text.nfkc().collect::<String>().replace('’', "'").into(),
+            };
+            let text = text.to_lowercase();
+            let mut words = text.split_whitespace().flat_map(str::split_word_bounds);
+            let start = corpus.words.len();
+            for word in words.by_ref().take(most_words) {
+                let word = word
+                    .char_indices()
+                    .nth(LONGEST_WORD)
+                    .map_or(word, |(end, _)| &word[..end]);
+                let number = numbers.get(word).copied().unwrap_or_else(|| {
+                    numbers.insert(word.into(), corpus.distinct.len() as u32);
+                    corpus.distinct.push(word.into());
+                    corpus.distinct.len() as u32 - 1
+                });
+                corpus.words.push(number);
+            }
+            corpus.lengths.push(corpus.words.len() - start);
+            corpus.cut += usize::from(words.next().is_some());
+        }
+        corpus
+    }
+}
+
+/// Visits `<word>`, and then each of its shorter runs of 3 to 5 characters. They let a misspelt or
+/// unseen word share what was learned about words like it.
+pub(super) fn for_pieces(word: &str, mut visit: impl FnMut(&str)) {
+    let marked = format!("<{word}>");
+    let bounds: Vec<_> = (marked.char_indices().map(|(at, _)| at))
+        .chain([marked.len()])
+        .collect();
+    visit(&marked);
+    for length in (3..=5).filter(|length| length + 1 < bounds.len()) {
+        for run in bounds.windows(length + 1) {
+            visit(&marked[run[0]..run[length]]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(text: &str) -> Vec<String> {
+        let corpus = Corpus::new([text], 100);
+        corpus
+            .words
+            .iter()
+            .map(|word| corpus.distinct[*word as usize].clone())
+            .collect()
+    }
+
+    #[test]
+    fn splits_words_and_punctuation_in_any_script() {
+        assert_eq!(
+            words("Where's my CARD, please?"),
+            ["where's", "my", "card", ",", "please", "?"]
+        );
+        assert_eq!(words("请给我退款"), ["请", "给", "我", "退", "款"]);
+        assert!(words("พัสดุยังไม่มาถึง").len() > 3);
+        assert!(words(" \n").is_empty());
+    }
+
+    #[test]
+    fn spellings_of_one_text_give_the_same_words() {
+        assert_eq!(words("Ma\u{301}laga\u{a0}can’t"), words("málaga can't"));
+    }
+
+    #[test]
+    fn pieces_are_the_word_and_its_shorter_runs() {
+        let mut pieces = Vec::new();
+        for_pieces("año", |piece| pieces.push(piece.to_string()));
+        assert_eq!(pieces, ["<año>", "<añ", "año", "ño>", "<año", "año>"]);
+    }
+}

@@ -1,0 +1,113 @@
+//! The two models, as graph builders.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::ensure;
+use crate::nn::{EncoderLayer, LayerNorm, Linear, MultiHeadAttention, PositionalEncoding};
+use crate::{Attention, AttentionInputs, Graph, Implementation, Pooling, Result, Tensor};
+
+/// A classifier's layers.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Architecture {
+    /// Multi-head self-attention on the inputs as they are, then a linear layer on the first
+    /// position's output. It has no positions, residual or norm.
+    Attention {
+        /// The width of a word's embedding. Vectors keep their own.
+        dim: usize,
+        /// The attention's heads.
+        heads: usize,
+        /// The rate on the attention's weights.
+        dropout: f32,
+    },
+    /// Embeddings or projected vectors, positions, encoder layers, a norm, the mean over the tokens,
+    /// and a linear layer.
+    Encoder(Encoder),
+}
+
+/// The sizes of [`Architecture::Encoder`].
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Encoder {
+    /// The width of every token's vector.
+    pub dim: usize,
+    /// Each attention's heads.
+    pub heads: usize,
+    /// The number of encoder layers.
+    pub layers: usize,
+    /// The width inside each feed-forward pair.
+    pub feed_forward: usize,
+    /// The rate within the layers and before the last one. Word embeddings get it twice over.
+    pub dropout: f32,
+}
+
+impl Architecture {
+    /// The spread of new word embeddings. Positions are scaled alike, so as not to drown them.
+    pub(super) const EMBEDDING_SCALE: f32 = 0.1;
+
+    /// The width of a word's embedding.
+    pub fn dim(&self) -> usize {
+        match self {
+            Self::Attention { dim, .. } | Self::Encoder(Encoder { dim, .. }) => *dim,
+        }
+    }
+
+    /// From `[tokens, width]` to logits. `are_words` says that the tokens are learned embeddings.
+    pub(super) fn logits(
+        &self,
+        graph: &mut Graph,
+        (x, are_words): (Tensor, bool),
+        classes: usize,
+        implementation: Implementation,
+    ) -> Result<Tensor> {
+        let summary = match *self {
+            Self::Attention { heads, dropout, .. } => {
+                // Only the first position's output is read, so only it asks.
+                let inputs = AttentionInputs::new(graph.pool(x, Pooling::First)?, x, x);
+                let layer = MultiHeadAttention::new(Attention::new(heads).dropout(dropout));
+                (layer
+                    .implementation(implementation)
+                    .apply(graph, "attention", inputs)?)
+                .output
+            }
+            Self::Encoder(encoder) => encoder.summarise(graph, (x, are_words), implementation)?,
+        };
+        Linear::new(classes).apply(graph, "classifier", summary)
+    }
+}
+
+impl Encoder {
+    const MOST_LAYERS: usize = 256;
+
+    fn summarise(
+        self,
+        graph: &mut Graph,
+        (x, are_words): (Tensor, bool),
+        implementation: Implementation,
+    ) -> Result<Tensor> {
+        ensure!(
+            self.layers <= Self::MOST_LAYERS,
+            "an encoder has at most {} layers, but {} were asked for",
+            Self::MOST_LAYERS,
+            self.layers
+        );
+        let attention = Attention::new(self.heads).dropout(self.dropout);
+        attention.check()?;
+        let mut x = if are_words {
+            let x = PositionalEncoding::new()
+                .scale(Architecture::EMBEDDING_SCALE)
+                .apply(graph, x)?;
+            graph.dropout(x, self.dropout * (2.0 - self.dropout))?
+        } else {
+            let x = Linear::new(self.dim).apply(graph, "projection", x)?;
+            PositionalEncoding::new().apply(graph, x)?
+        };
+        let layer = EncoderLayer::new(attention, self.feed_forward).implementation(implementation);
+        for index in 0..self.layers {
+            x = layer.apply(graph, &format!("layers.{index}"), x)?.output;
+        }
+        let x = LayerNorm::new().apply(graph, "norm", x)?;
+        let mean = graph.pool(x, Pooling::Mean)?;
+        graph.dropout(mean, self.dropout)
+    }
+}

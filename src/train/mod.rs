@@ -1,0 +1,167 @@
+//! The training loop, one step at a time, so that its caller decides when to report, save or stop.
+
+mod recipe;
+
+pub use recipe::{Recipe, Schedule};
+
+use crate::data::{Dataset, MaxIndex, shuffled};
+use crate::dropout::derive_seed;
+use crate::error::ensure;
+use crate::model::{Capacity, Config, Model, Network, Purpose};
+use crate::{Device, Result};
+
+/// What a [`Trainer`] learns from.
+#[derive(Debug, Clone)]
+pub enum Examples {
+    /// The same ones in every epoch, in a new order.
+    Fixed(Dataset),
+    /// New ones in every epoch.
+    MaxIndex(MaxIndex),
+}
+
+impl Examples {
+    fn of_epoch(&self, epoch: usize) -> Result<Dataset> {
+        match self {
+            Self::Fixed(data) => Ok(data.clone()),
+            Self::MaxIndex(task) => task.epoch(epoch),
+        }
+    }
+}
+
+/// One epoch's examples, and the order to take them in.
+#[derive(Debug)]
+struct Epoch {
+    number: usize,
+    data: Dataset,
+    order: Vec<usize>,
+}
+
+/// A training run. What a step does depends only on the recipe, the examples and the step's number.
+#[derive(Debug)]
+pub struct Trainer {
+    /// The model as it is so far, for metrics and evaluations.
+    pub network: Network,
+    config: Config,
+    recipe: Recipe,
+    examples: Examples,
+    epoch: Epoch,
+    steps_done: usize,
+}
+
+impl Trainer {
+    /// Prepares a run from random weights. The network also gets room for evaluations on examples
+    /// of up to `longest` tokens.
+    pub fn new(
+        device: &Device,
+        config: Config,
+        examples: Examples,
+        recipe: Recipe,
+        longest: usize,
+    ) -> Result<Self> {
+        recipe.check()?;
+        let epoch = Epoch::new(&examples, 0, recipe.seed)?;
+        ensure!(!epoch.data.is_empty(), "there are no examples to train on");
+        let classes = config.labels.0.len();
+        ensure!(
+            classes >= 2,
+            "training needs at least 2 classes, and the examples have {classes}"
+        );
+
+        let longest = longest.max(epoch.data.longest());
+        let capacity = Capacity {
+            examples: recipe.batch_size.min(epoch.data.len()),
+            longest,
+            tokens: longest.max(epoch.data.largest_batch(recipe.batch_size)),
+        };
+        let purpose = Purpose::Training {
+            label_smoothing: recipe.label_smoothing,
+            seed: recipe.seed,
+        };
+        Ok(Self {
+            network: Network::new(
+                device,
+                &config,
+                None,
+                capacity,
+                purpose,
+                recipe.implementation,
+            )?,
+            config,
+            recipe,
+            examples,
+            epoch,
+            steps_done: 0,
+        })
+    }
+
+    /// The examples in an epoch.
+    pub fn epoch_len(&self) -> usize {
+        self.epoch.data.len()
+    }
+
+    /// The steps in an epoch, the last of which may have a short batch.
+    pub fn steps_per_epoch(&self) -> usize {
+        self.epoch_len().div_ceil(self.recipe.batch_size)
+    }
+
+    /// The steps of the whole run.
+    pub fn total_steps(&self) -> usize {
+        self.recipe.epochs.saturating_mul(self.steps_per_epoch())
+    }
+
+    /// The steps so far.
+    pub fn steps_done(&self) -> usize {
+        self.steps_done
+    }
+
+    /// Takes the next step, or returns `false` if the run is over. A GPU may only queue it.
+    pub fn step(&mut self) -> Result<bool> {
+        let (step, recipe) = (self.steps_done, &self.recipe);
+        if step == self.total_steps() {
+            return Ok(false);
+        }
+        let (epoch, first) = (
+            step / self.steps_per_epoch(),
+            step % self.steps_per_epoch() * recipe.batch_size,
+        );
+        if epoch != self.epoch.number {
+            self.epoch = Epoch::new(&self.examples, epoch, recipe.seed)?;
+        }
+        let rest = &self.epoch.order[first..];
+        let examples = &rest[..rest.len().min(recipe.batch_size)];
+
+        let mut random =
+            fastrand::Rng::with_seed(derive_seed(derive_seed(recipe.seed, u64::MAX), step as u64));
+        let drops = || recipe.token_dropout > 0.0 && random.f32() < recipe.token_dropout;
+        let batch = self
+            .network
+            .batch_without(&self.epoch.data, examples, drops)?;
+        let optimiser = recipe.optimiser(step, self.total_steps());
+        self.network.session.train(&batch, &optimiser)?;
+        self.steps_done += 1;
+        Ok(true)
+    }
+
+    /// The model as it is now. It fails if training has diverged.
+    pub async fn model(&mut self) -> Result<Model> {
+        Ok(Model {
+            config: self.config.clone(),
+            weights: self.network.session.weights().await?,
+        })
+    }
+}
+
+impl Epoch {
+    fn new(examples: &Examples, number: usize, seed: u64) -> Result<Self> {
+        let data = examples.of_epoch(number)?;
+        let order = shuffled(
+            data.len(),
+            derive_seed(derive_seed(seed, u64::MAX - 1), number as u64),
+        );
+        Ok(Self {
+            number,
+            data,
+            order,
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! The settings of a training run.
+
+use crate::dropout::check_rate;
+use crate::error::ensure;
+use crate::{AdamW, Implementation, Result};
+
+/// How the learning rate changes over a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Schedule {
+    /// Up in a line over the first 5 % of the steps, then down to 0 along a cosine.
+    Cosine,
+    /// The same at every step.
+    Constant,
+}
+
+/// The settings of a training run.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Recipe {
+    /// Passes over the examples.
+    pub epochs: usize,
+    /// Examples in a step.
+    pub batch_size: usize,
+    /// The update, with the highest learning rate of the schedule.
+    pub optimiser: AdamW,
+    /// How the learning rate changes.
+    pub schedule: Schedule,
+    /// The share of each label that is spread over all classes.
+    pub label_smoothing: f32,
+    /// The share of tokens that are left out of each training batch.
+    pub token_dropout: f32,
+    /// Which attention kernels to train through.
+    pub implementation: Implementation,
+    /// Decides the first weights, the order of the examples and all dropout.
+    pub seed: u64,
+}
+
+impl Recipe {
+    /// For the max-index task, whose examples never repeat and need no regularising.
+    pub fn max_index() -> Self {
+        Self {
+            epochs: 1000,
+            batch_size: 32,
+            optimiser: AdamW {
+                weight_decay: 0.0,
+                ..AdamW::new(2e-3)
+            },
+            schedule: Schedule::Cosine,
+            label_smoothing: 0.0,
+            token_dropout: 0.0,
+            implementation: Implementation::Fused,
+            seed: 0,
+        }
+    }
+
+    /// For vector sequences.
+    pub fn vectors() -> Self {
+        Self {
+            epochs: 10,
+            optimiser: AdamW::new(2e-3),
+            label_smoothing: 0.1,
+            ..Self::max_index()
+        }
+    }
+
+    /// For texts.
+    pub fn text() -> Self {
+        Self {
+            token_dropout: 0.1,
+            ..Self::vectors()
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(self.batch_size > 0, "the batch size must be at least 1");
+        check_rate(self.token_dropout)?;
+        self.optimiser.check()
+    }
+
+    /// The update of step number `step`, counted from 0.
+    pub(super) fn optimiser(&self, step: usize, total_steps: usize) -> AdamW {
+        let warm_up = total_steps.div_ceil(20);
+        let factor = match self.schedule {
+            Schedule::Constant => 1.0,
+            Schedule::Cosine if step < warm_up => (step + 1) as f64 / warm_up as f64,
+            Schedule::Cosine => {
+                let progress = (step - warm_up) as f64 / (total_steps - warm_up) as f64;
+                0.5 * (1.0 + (std::f64::consts::PI * progress).cos())
+            }
+        };
+        AdamW {
+            learning_rate: self.optimiser.learning_rate * factor as f32,
+            ..self.optimiser
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cosine_schedule_warms_up_and_decays() {
+        let rate = |step| Recipe::max_index().optimiser(step, 200).learning_rate / 2e-3;
+        for (step, expected) in [(0, 0.1), (9, 1.0), (10, 1.0), (105, 0.5), (199, 6.834_7e-5)] {
+            approx::assert_relative_eq!(rate(step), expected, max_relative = 1e-4);
+        }
+    }
+}
