@@ -10,9 +10,6 @@ fn run(group: u32, thread: u32) {
     join_team(thread);
     let sequence = sequence_of(group, params.heads);
     let top = top_query_of(group);
-    if top >= max(sequence.queries, params.padded_queries) {
-        return;
-    }
     let head = head_of(group, params.heads);
     let query_at = query_rows(params.query, sequence, head, KEY_WIDTH);
     let key_at = key_rows(params.key, sequence, shared_head(head), KEY_WIDTH);

@@ -14,9 +14,6 @@ fn run(group: u32, thread: u32) {
     join_team(thread);
     let sequence = sequence_of(group, params.heads);
     let top = top_query_of(group);
-    if top >= max(sequence.queries, params.padded_queries) {
-        return;
-    }
     let head = head_of(group, params.heads);
     let d_output_at = query_rows(params.d_output, sequence, head, VALUE_WIDTH);
     let stats_at = stats_of(sequence, head);

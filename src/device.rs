@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use crate::error::ensure;
 use crate::gpu::{Gpu, choose};
-use crate::kernels::{KernelOptions, Kernels};
+use crate::kernels::{KernelOptions, Kernels, TileSize};
 use crate::{Error, Result};
 
 /// Which device to open. It parses from `auto`, `gpu`, `cpu` or a name.
@@ -97,10 +97,10 @@ impl Tier {
         let device = Device::open(choice, &options).await?;
         match device.gpu() {
             Some(gpu) if self == Self::Base || gpu.kernels.uses_subgroups() => Ok(device),
-            Some(_) => Err(Error::Device(
+            Some(_) => Err(Error::Unsupported(
                 "the device has no subgroup operations".into(),
             )),
-            None => Err(Error::Device("the CPU back end has no shaders".into())),
+            None => Err(Error::Unsupported("the CPU back end has no shaders".into())),
         }
     }
 }
@@ -138,9 +138,7 @@ impl Device {
             (Some(adapter), _) => Some(Gpu::open(&adapter, options).await?),
             (None, Precision::F32) => None,
             (None, Precision::F16) => {
-                return Err(Error::Device(
-                    "f16 is not available: it needs a GPU with tensor cores".into(),
-                ));
+                return Err(Error::no_f16("it needs a GPU with tensor cores"));
             }
         };
         Ok(Self { gpu })
@@ -167,6 +165,12 @@ impl Device {
 
     pub(crate) fn gpu(&self) -> Option<&Gpu> {
         self.gpu.as_ref()
+    }
+
+    pub(crate) fn with_tile(&self, tile: Option<TileSize>) -> Self {
+        let mut device = self.clone();
+        (device.gpu.iter_mut()).for_each(|gpu| gpu.kernels.options.tile = tile);
+        device
     }
 
     pub(crate) fn longest_tensor(&self) -> usize {

@@ -7,7 +7,10 @@ pub enum Error {
     /// An argument, shape or option that cannot work.
     #[error("{0}")]
     Invalid(String),
-    /// A device that is missing, lacks something, ran out of memory or was lost.
+    /// A device without a feature that was asked for.
+    #[error("{0}")]
+    Unsupported(String),
+    /// A device that is missing, computes wrongly, ran out of memory or was lost.
     #[error("{0}")]
     Device(String),
     /// A gradient was not a finite number. The weights are those from before that step.

@@ -12,6 +12,8 @@ pub use error::{Error, Result};
 pub use wgpu;
 
 #[cfg(feature = "engine")]
+pub mod check;
+#[cfg(feature = "engine")]
 mod cpu;
 #[cfg(feature = "engine")]
 mod device;
@@ -23,6 +25,8 @@ mod graph;
 pub mod nn;
 #[cfg(feature = "engine")]
 mod ops;
+#[cfg(feature = "engine")]
+mod slices;
 
 #[cfg(feature = "engine")]
 pub use {
@@ -34,6 +38,7 @@ pub use {
     },
     ops::{Activation, AdamW, Attended, AttentionInputs, Implementation, Pooling},
     pollster::FutureExt,
+    slices::{SliceResults, Slices},
 };
 
 #[cfg(feature = "classifier")]

@@ -8,7 +8,8 @@
 //
 // A team owns ROWS rows of one head of one sequence, and walks over the other side COLUMNS at a
 // time. A thread holds one 4 × 4 block of each tile. For short sequences a workgroup has several
-// teams, on different heads.
+// teams, on different heads. A tile past its sequence's end walks over nothing, but does not return
+// early: naga refuses cooperative matrices after a return.
 # include "lib/tile.wgsl"
 # include "lib/lanes.wgsl"
 # include "lib/scores.wgsl"

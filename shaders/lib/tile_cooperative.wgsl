@@ -56,21 +56,19 @@ coopLoadT<{{ fragment_type }}<f16, {{ role }}>>(&{{ tile }}[({{ row }}) * {{ pit
 # endmacro
 
 # macro multiply(sums, left, right)
-  # for deep in range(0, depth, fragment)
-    {
+    for (var step = 0u; step < DEPTH; step += {{ fragment }}u) {
     # for c in range(column_blocks * across)
       # set column = "fragment_column() + " ~ (c // across * patch_columns + c % across * fragment) ~ "u"
-        let right{{ c }} = {{ load_fragment(right, "B", deep ~ "u", column) }};
+        let right{{ c }} = {{ load_fragment(right, "B", "step", column) }};
     # endfor
     # for r in range(row_blocks * down)
       # set row = "fragment_row() + " ~ (r // down * patch_rows + r % down * fragment) ~ "u"
-        let left{{ r }} = {{ load_fragment(left, "A", row, deep ~ "u") }};
+        let left{{ r }} = {{ load_fragment(left, "A", row, "step") }};
       # for c in range(column_blocks * across)
         {{ sums }}_{{ r }}_{{ c }} = coopMultiplyAdd(left{{ r }}, right{{ c }}, {{ sums }}_{{ r }}_{{ c }});
       # endfor
     # endfor
     }
-  # endfor
 # endmacro
 
 fn patch_index(row: u32, column: u32) -> u32 {

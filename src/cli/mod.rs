@@ -1,5 +1,6 @@
 //! The command line, one file a command. Results go to standard output, and notes to standard error.
 
+mod check;
 mod devices;
 mod output;
 mod train;
@@ -8,7 +9,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
-use wgpu_attn::{Device, DeviceChoice, DeviceOptions, FutureExt, Precision};
+use wgpu_attn::kernels::KernelOptions;
+use wgpu_attn::{Device, DeviceChoice, DeviceOptions, Error, FutureExt, Precision, Tier, adapters};
 
 use output::note;
 
@@ -28,6 +30,8 @@ enum Command {
     Train(Box<train::Options>),
     /// List the GPU adapters, and say which one `auto` picks
     Devices,
+    /// Check every kernel on this GPU against the CPU
+    Check(check::Options),
 }
 
 #[derive(Args)]
@@ -75,6 +79,31 @@ impl Common {
         note!("Device: {device}, {}{reason}", device.precision());
         Ok(device)
     }
+
+    /// Opens each tier that the GPU has, or else the CPU. `prefers_shaders` makes `auto` take a
+    /// software adapter too.
+    fn open_tiers(&self, prefers_shaders: bool) -> Result<Vec<(String, Device)>> {
+        let choice = match &self.device {
+            DeviceChoice::Auto if prefers_shaders && !adapters().block_on().is_empty() => {
+                &DeviceChoice::Gpu
+            }
+            choice => choice,
+        };
+        let device = Device::open(choice, &DeviceOptions::default()).block_on()?;
+        note!("Device: {device}");
+        if device.adapter().is_none() {
+            return Ok(vec![("cpu".into(), device)]);
+        }
+        let mut tiers = Vec::new();
+        for tier in Tier::ALL {
+            match tier.open(choice, KernelOptions::default()).block_on() {
+                Ok(device) => tiers.push((tier.to_string(), device)),
+                Err(Error::Unsupported(reason)) => note!("Leaving out the {tier} tier: {reason}"),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(tiers)
+    }
 }
 
 pub fn run() -> ExitCode {
@@ -86,6 +115,7 @@ pub fn run() -> ExitCode {
         .build_global();
     let outcome = match command {
         Command::Train(options) => train::run(&options, &common),
+        Command::Check(options) => check::run(&options, &common),
         Command::Devices => devices::run(&common),
     };
     match outcome {

@@ -150,6 +150,14 @@ impl Graph {
         Ok(tensor)
     }
 
+    pub(crate) fn first_weights(&self) -> Weights {
+        let mut weights = Weights::new();
+        for parameter in &self.parameters {
+            parameter.put_into(&mut weights, "", parameter.first_values(self.seed));
+        }
+        weights
+    }
+
     /// Notes that `ids` choose rows of `table`.
     pub(crate) fn note_lookup(&mut self, table: Tensor, ids: Ids) {
         let mut parameters = self.parameters.iter_mut();

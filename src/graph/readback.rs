@@ -56,7 +56,7 @@ impl Session {
             // Nothing that the backward starts from depends on it.
             return Ok(vec![0.0; self.sizes.len(tensor.shape)]);
         };
-        let scale = self.control().await?.loss_scale;
+        let scale = self.loss_scale().await?;
         let values = self.read(gradient).await?;
         Ok(values.into_iter().map(|value| value / scale).collect())
     }
@@ -70,7 +70,7 @@ impl Session {
     /// The parameters' gradients, summed over the backwards since the last update.
     pub async fn gradients(&mut self) -> Result<Weights> {
         self.check_trains()?;
-        let scale = self.control().await?.loss_scale;
+        let scale = self.loss_scale().await?;
         let mut gradients = self.collect("", |it| it.gradient).await?;
         let values = gradients.values_mut().flat_map(|array| &mut array.values);
         values.for_each(|value| *value /= scale);
@@ -158,7 +158,12 @@ impl Session {
         Ok(weights)
     }
 
-    pub(crate) async fn control(&mut self) -> Result<Control> {
+    /// What the loss is multiplied by, so that small gradients survive in f16. In f32 it is 1.
+    pub async fn loss_scale(&mut self) -> Result<f32> {
+        Ok(self.control().await?.loss_scale)
+    }
+
+    async fn control(&mut self) -> Result<Control> {
         Ok(Control::from_values(&self.read(self.graph.control).await?))
     }
 

@@ -162,18 +162,20 @@ impl Kernels {
             return Ok(pipeline.clone());
         }
         let wgsl = shader.wgsl()?;
-        let pipeline = guarded(&self.device, shader.name, || self.compile(shader, wgsl))?;
+        let module = self.translate(shader, wgsl)?;
+        let pipeline = guarded(&self.device, shader.name, || self.link(shader, &module))?;
         pipelines.insert(identity, pipeline.clone());
         Ok(pipeline)
     }
 
-    fn compile(&self, shader: &Shader, wgsl: String) -> Pipeline {
+    fn translate(&self, shader: &Shader, wgsl: String) -> Result<wgpu::ShaderModule> {
         let (device, label) = (&self.device, Some(shader.name));
         let source = wgpu::ShaderSource::Wgsl(wgsl.into());
         let checks = match self.options.runtime_checks {
             true => wgpu::ShaderRuntimeChecks::checked(),
             false => wgpu::ShaderRuntimeChecks::unchecked(),
         };
+        let scope = device.push_error_scope(wgpu::ErrorFilter::Validation);
         // SAFETY: the source is ours. Its loops count up to sizes that the host passes, and it
         // divides only by those that are not 0. It indexes only within matrices, ids and labels
         // that the host has checked against the bound buffers. It reads no workgroup memory that it
@@ -184,6 +186,18 @@ impl Kernels {
                 checks,
             )
         };
+        let Some(Some(error)) = if_ready(scope.pop()) else {
+            return Ok(module);
+        };
+        let messages = if_ready(module.get_compilation_info())
+            .into_iter()
+            .flat_map(|info| info.messages);
+        let details: String = messages.map(|it| it.message).collect();
+        Err(Error::Device(format!("{}: {error}{details}", shader.name)))
+    }
+
+    fn link(&self, shader: &Shader, module: &wgpu::ShaderModule) -> Pipeline {
+        let (device, label) = (&self.device, Some(shader.name));
         let buffers = shader
             .bindings
             .iter()
@@ -198,7 +212,7 @@ impl Kernels {
         let compute = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,
             layout: Some(&layout),
-            module: &module,
+            module,
             entry_point: Some("main"),
             compilation_options: wgpu::PipelineCompilationOptions {
                 zero_initialize_workgroup_memory: self.options.runtime_checks,
@@ -258,16 +272,21 @@ pub(crate) fn guarded<T>(
     use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
     let scopes = [Validation, Internal, OutOfMemory].map(|kind| device.push_error_scope(kind));
     let value = calls();
-    // Native back ends answer at once. A browser answers later, and its errors never panic.
-    let mut context = Context::from_waker(Waker::noop());
-    let errors: Vec<_> = (scopes.into_iter().rev())
-        .map(|scope| std::pin::pin!(scope.pop()).poll(&mut context))
+    let errors: Vec<_> = scopes
+        .into_iter()
+        .rev()
+        .filter_map(|scope| if_ready(scope.pop())?)
         .collect();
-    match errors
-        .iter()
-        .find(|error| matches!(error, Poll::Ready(Some(_))))
-    {
-        Some(Poll::Ready(Some(error))) => Err(Error::Device(format!("{doing}: {error}"))),
-        _ => Ok(value),
+    match errors.first() {
+        Some(error) => Err(Error::Device(format!("{doing}: {error}"))),
+        None => Ok(value),
+    }
+}
+
+/// Native back ends answer at once. A browser answers later, but its errors never panic.
+fn if_ready<T>(answer: impl Future<Output = T>) -> Option<T> {
+    match std::pin::pin!(answer).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(value) => Some(value),
+        Poll::Pending => None,
     }
 }

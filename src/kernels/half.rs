@@ -27,7 +27,7 @@ impl Kernels {
     /// are young, so this **submits** a small trial of every tile size to `queue`, and
     /// fails unless the results agree with those in f32.
     pub async fn into_f16(self, adapter: &wgpu::Adapter, queue: &wgpu::Queue) -> Result<Self> {
-        let fragment = self.fragment_of(adapter).map_err(unavailable)?;
+        let fragment = self.fragment_of(adapter).map_err(Error::no_f16)?;
         self.with_fragment(fragment, queue).await
     }
 
@@ -76,13 +76,11 @@ impl Kernels {
         for size in TileSize::ALL {
             let mut candidate = self.clone();
             candidate.options.tile = Some(size);
-            let results = candidate.trial(queue).await.map_err(unavailable)?;
+            let results = candidate.trial(queue).await?;
             for ((name, found), (_, expected)) in results.iter().zip(&expected) {
                 let error = relative_error(found, expected);
                 if error.is_nan() || error > TOLERANCE {
-                    let cause =
-                        format!("the driver gets {name} wrong (relative error {error:.1e})");
-                    return Err(unavailable(cause));
+                    return Err(Error::Device(format!("f16 cannot be trusted: the driver gets {name} wrong (relative error {error:.1e})")));
                 }
             }
         }
@@ -169,14 +167,40 @@ impl Kernels {
     }
 }
 
-fn unavailable(cause: impl std::fmt::Display) -> Error {
-    Error::Device(format!("f16 is not available: {cause}"))
+impl Error {
+    pub(crate) fn no_f16(cause: impl std::fmt::Display) -> Self {
+        Self::Unsupported(format!("f16 is not available: {cause}"))
+    }
 }
 
 /// The norm of the difference over the norm of what was expected. NaN if either holds one.
 pub(crate) fn relative_error(found: &[f32], expected: &[f32]) -> f32 {
     let square = |value: f32| f64::from(value).powi(2);
-    let difference: f64 = found.iter().zip(expected).map(|(a, b)| square(a - b)).sum();
+    let difference: f64 = found.iter().zip(expected).fold(0.0, |sum, (a, b)| sum + square(a - b));
     let size: f64 = expected.iter().copied().map(square).sum();
     (difference / size.max(f64::MIN_POSITIVE)).sqrt() as f32
+}
+
+#[cfg(all(test, feature = "engine"))]
+mod tests {
+    use pollster::FutureExt;
+
+    use super::*;
+    use crate::{DeviceChoice, Tier};
+
+    /// Mesa's software driver runs 16 × 16 matrices, which it does not list, and gets them wrong.
+    #[test]
+    #[ignore = "needs Mesa's software driver, version 26 or later"]
+    fn the_trial_catches_a_driver_that_computes_wrongly() {
+        let choice = DeviceChoice::Named("llvmpipe".into());
+        let device = Tier::F16.open(&choice, Default::default()).block_on().unwrap();
+        let gpu = device.gpu().unwrap();
+        let kernels = Kernels::new(&gpu.kernels.device).unwrap();
+        let fragment = Fragment {
+            side: 16,
+            subgroup_width: 32,
+        };
+        let refusal = kernels.with_fragment(fragment, &gpu.queue).block_on().unwrap_err();
+        assert!(refusal.to_string().contains("the driver gets matmul wrong"), "{refusal}");
+    }
 }

@@ -28,4 +28,4 @@ macro_rules! setters {
         )*
     };
 }
-use setters;
+pub(crate) use setters;

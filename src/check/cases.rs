@@ -1,0 +1,213 @@
+//! The cases. A new op needs one here. Widths that are multiples of 4 take the kernels' vector
+//! loads, and odd ones their scalar loads.
+
+use super::Case;
+use super::rig::Rig;
+use crate::graph::{Dim, Shape};
+use crate::kernels::TileSize;
+use crate::nn::{Embedding, LayerNorm, Linear, PositionalEncoding};
+use crate::{
+    Activation, Attention, AttentionInputs, Broadcast, Causal, Implementation, Pooling, Result,
+    Tensor,
+};
+
+/// All cases.
+pub fn cases() -> Vec<Case> {
+    let case = |name: &str, build| Case {
+        name: name.into(),
+        build,
+        tile: None,
+        updates: false,
+        smooth: true,
+    };
+    let mut cases = vec![
+        case("matmul, batched", |rig| batched(rig, [false, false])),
+        case("matmul, batched and transposed", |rig| {
+            batched(rig, [true, true])
+        }),
+        case("matmul, gradient in slices", |rig| {
+            let x = tokens(rig, 700..=900, 7)?;
+            Linear::new(5).apply(&mut rig.graph, "linear", x)
+        }),
+        Case {
+            smooth: false,
+            ..case("matmul, ReLU", |rig| {
+                // A narrow input keeps the outputs from crowding at the kink, where rounding decides.
+                let x = tokens(rig, 3..=5, 3)?;
+                (Linear::new(5).activation(Activation::Relu)).apply(&mut rig.graph, "linear", x)
+            })
+        },
+        case("split heads, softmax, combine heads", |rig| {
+            masked(rig, Implementation::Unfused)
+        }),
+        case("attention, cross with mask and bias", |rig| {
+            masked(rig, Implementation::Fused)
+        }),
+        case("attention, one query", one_query),
+        case("attention, wide heads", |rig| {
+            let sequences = rig.sequences(9..=20);
+            let inputs = AttentionInputs::new(
+                rig.vectors(sequences, 136)?,
+                rig.vectors(sequences, 136)?,
+                rig.vectors(sequences, 124)?,
+            );
+            Ok((rig
+                .graph
+                .attention(inputs, Attention::new(1), Implementation::Fused)?)
+            .output)
+        }),
+        case("dropout", |rig| {
+            let x = tokens(rig, 20..=60, 21)?;
+            rig.graph.dropout(x, 0.3)
+        }),
+        case("layer norm", |rig| norm(rig, 20..=60, 132, true)),
+        case("layer norm, gradient in slices", |rig| {
+            norm(rig, 4200..=4400, 7, true)
+        }),
+        case("layer norm, wide and not learned", |rig| {
+            norm(rig, 3..=9, 2051, false)
+        }),
+        case("positions", |rig| {
+            let x = tokens(rig, 20..=60, 21)?;
+            PositionalEncoding::new().apply(&mut rig.graph, x)
+        }),
+        case("pooling", |rig| {
+            let x = tokens(rig, 20..=60, 24)?;
+            let (first, mean) = (
+                rig.graph.pool(x, Pooling::First)?,
+                rig.graph.pool(x, Pooling::Mean)?,
+            );
+            rig.graph.add(first, mean)
+        }),
+        case("cross-entropy", |rig| {
+            let classes = rig.odd(40..=200);
+            let logits = tokens(rig, 5..=9, classes)?;
+            rig.graph.cross_entropy(logits, 0.1)?;
+            rig.labels(logits);
+            Ok(logits)
+        }),
+        Case {
+            updates: true,
+            ..case("embedding, AdamW and clipping", embeddings)
+        },
+    ];
+    for size in TileSize::ALL {
+        for (name, build) in [
+            ("matmul, epilogue", linear as fn(&mut Rig) -> _),
+            ("attention, causal", causal),
+        ] {
+            let name = format!("{name}, {size:?} tiles").to_lowercase();
+            let tile = Some(size);
+            cases.push(Case {
+                tile,
+                ..case(&name, build)
+            });
+        }
+    }
+    cases.sort_by(|a, b| a.name.cmp(&b.name));
+    cases
+}
+
+type Lengths = std::ops::RangeInclusive<u32>;
+
+fn tokens(rig: &mut Rig, longest: Lengths, width: usize) -> Result<Tensor> {
+    let sequences = rig.sequences(longest);
+    rig.vectors(sequences, width)
+}
+
+fn batched(rig: &mut Rig, transposes: [bool; 2]) -> Result<Tensor> {
+    let [rows, depth, columns] = [(); 3].map(|()| Dim::fixed(rig.odd(5..=70)));
+    let mut operand = |rows, columns, transpose| {
+        let blocks = rig.graph.examples();
+        let tensor = rig.variable(
+            Shape {
+                blocks,
+                rows,
+                columns,
+            }
+            .transposed_if(transpose),
+        );
+        tensor.map(|tensor| (tensor, transpose))
+    };
+    let operands = [
+        operand(rows, depth, transposes[0])?,
+        operand(depth, columns, transposes[1])?,
+    ];
+    rig.graph.product(operands, |_| ())
+}
+
+fn linear(rig: &mut Rig) -> Result<Tensor> {
+    let x = tokens(rig, 130..=150, 140)?;
+    let layer = Linear::new(140)
+        .activation(Activation::Gelu)
+        .dropout(0.2)
+        .residual(x);
+    layer.apply(&mut rig.graph, "linear", x)
+}
+
+/// Queries, keys and values in one tensor, as a joined projection leaves them.
+fn causal(rig: &mut Rig) -> Result<Tensor> {
+    let joined = tokens(rig, 130..=150, 3 * 4 * 20)?;
+    let settings = Attention::new(4).causal(Causal::TopLeft).dropout(0.2);
+    Ok((rig
+        .graph
+        .attention_on_joined(vec![joined], [4 * 20; 3], joined.into(), settings)?)
+    .output)
+}
+
+fn one_query(rig: &mut Rig) -> Result<Tensor> {
+    let keys_and_values = tokens(rig, 20..=38, 2 * 2 * 12)?;
+    let query = rig.variable(Shape::matrix(rig.graph.examples(), 2 * 12))?;
+    let inputs = AttentionInputs::new(query, keys_and_values, keys_and_values);
+    Ok((rig.graph.attention_on_joined(
+        vec![query, keys_and_values],
+        [2 * 12; 3],
+        inputs,
+        Attention::new(2),
+    )?)
+    .output)
+}
+
+/// Every option at once, with widths that are odd and differ.
+fn masked(rig: &mut Rig, implementation: Implementation) -> Result<Tensor> {
+    let (queries, keys) = (rig.sequences(20..=36), rig.sequences(50..=90));
+    let mask = rig.graph.pairwise(queries, keys, Broadcast::PerExample)?;
+    let bias = rig.graph.pairwise(queries, keys, Broadcast::PerHead(4))?;
+    let inputs = AttentionInputs::new(
+        rig.vectors(queries, 4 * 7)?,
+        rig.vectors(keys, 2 * 7)?,
+        rig.vectors(keys, 2 * 19)?,
+    )
+    .mask(rig.fill(mask, |draw| f32::from(draw > -0.5)))
+    .bias(rig.fill(
+        bias,
+        |draw| if draw > -1.5 { draw } else { f32::NEG_INFINITY },
+    ));
+    let settings = Attention::new(4)
+        .kv_heads(2)
+        .causal(Causal::BottomRight)
+        .dropout(0.2);
+    let attended = rig.graph.attention(inputs, settings, implementation)?;
+    attended
+        .weights
+        .map_or(Ok(()), |weights| rig.score(weights, 1.0))?;
+    Ok(attended.output)
+}
+
+fn norm(rig: &mut Rig, longest: Lengths, width: usize, learned: bool) -> Result<Tensor> {
+    let x = tokens(rig, longest, width)?;
+    LayerNorm::new()
+        .learned(learned)
+        .apply(&mut rig.graph, "norm", x)
+}
+
+/// A sparse table and a dense one, in which many rows get no gradient and some get several.
+fn embeddings(rig: &mut Rig) -> Result<Tensor> {
+    let sequences = rig.sequences(60..=90);
+    let (ids, width) = (rig.bags(sequences, 500)?, rig.odd(35..=60));
+    let sparse = Embedding::new(501, width)
+        .sparse(true)
+        .apply(&mut rig.graph, "sparse", ids)?;
+    let dense = Embedding::new(501, width).apply(&mut rig.graph, "dense", ids)?;
+    rig.graph.add(sparse, dense)
+}
