@@ -1,4 +1,34 @@
-//! Train attention classifiers on any GPU.
+//! Trainable attention on any GPU, in WGSL shaders on [`wgpu`], with a CPU back end that computes the
+//! same. Values and gradients are PyTorch's.
+//!
+//! | To | Start at | Cargo feature |
+//! |---|---|---|
+//! | Run attention on your own device, buffers and encoder | [`kernels`] | none |
+//! | Get attention and its gradients for arrays in memory | [`Slices`] | `engine` |
+//! | Define, train and use a model of your own | [`Graph`], [`nn`], [`Session`] | `engine` |
+//! | Train the built-in classifiers on a labelled file | [`files`], [`data`], [`train`], [`model`] | `classifier` |
+//! | Check a GPU's driver against the CPU | [`check`] | `engine` |
+//!
+//! Each feature includes those above it. The default, `cli`, includes all, and adds the binary.
+//!
+//! # A model of your own
+//!
+//! A [`Graph`] describes a model for batches up to a size. A [`Session`] runs it on a [`Device`].
+//! A [`Batch`] holds one step's inputs, with sequences of any lengths packed end to end.
+//!
+//! ```
+#![cfg_attr(feature = "engine", doc = include_str!("../examples/custom_model.rs"))]
+//! ```
+//!
+//! # What to expect
+//!
+//! - **Waiting.** Only opening a device and reading from it are `async`. Any executor will do;
+//!   [`FutureExt::block_on`] is at hand for programs that have none.
+//! - **Errors.** A wrong shape, an id out of range, a buffer that is too small or a lost device is an
+//!   [`Error`] that says which. The library prints nothing, and does not panic on your input.
+//! - **Repeatability.** The same seed and batches give the same bits on one device. The CPU and the
+//!   GPU draw the same dropout masks.
+//! - **Precision.** The default is true f32. [`Precision::F16`] multiplies on tensor cores.
 
 #![warn(missing_docs)]
 

@@ -186,6 +186,10 @@ impl Commands {
 /// The device's copy of [`Commands::words`].
 #[derive(Debug)]
 pub(crate) struct Feed {
+    #[cfg_attr(
+        not(feature = "engine"),
+        expect(dead_code, reason = "only sessions refill it")
+    )]
     pub buffer: wgpu::Buffer,
     params: wgpu::BindGroup,
     table: wgpu::BindGroup,

@@ -80,7 +80,9 @@ impl Kernels {
             for ((name, found), (_, expected)) in results.iter().zip(&expected) {
                 let error = relative_error(found, expected);
                 if error.is_nan() || error > TOLERANCE {
-                    return Err(Error::Device(format!("f16 cannot be trusted: the driver gets {name} wrong (relative error {error:.1e})")));
+                    return Err(Error::Device(format!(
+                        "f16 cannot be trusted: the driver gets {name} wrong (relative error {error:.1e})"
+                    )));
                 }
             }
         }
@@ -176,7 +178,10 @@ impl Error {
 /// The norm of the difference over the norm of what was expected. NaN if either holds one.
 pub(crate) fn relative_error(found: &[f32], expected: &[f32]) -> f32 {
     let square = |value: f32| f64::from(value).powi(2);
-    let difference: f64 = found.iter().zip(expected).fold(0.0, |sum, (a, b)| sum + square(a - b));
+    let difference: f64 = found
+        .iter()
+        .zip(expected)
+        .fold(0.0, |sum, (a, b)| sum + square(a - b));
     let size: f64 = expected.iter().copied().map(square).sum();
     (difference / size.max(f64::MIN_POSITIVE)).sqrt() as f32
 }
@@ -188,19 +193,34 @@ mod tests {
     use super::*;
     use crate::{DeviceChoice, Tier};
 
+    fn trial_on_mesa(side: usize, subgroup_width: usize) -> Result<Kernels> {
+        let choice = DeviceChoice::Named("llvmpipe".into());
+        let device = Tier::F16.open(&choice, Default::default()).block_on()?;
+        let gpu = device.gpu().unwrap();
+        let fragment = Fragment {
+            side,
+            subgroup_width,
+        };
+        Kernels::new(&gpu.kernels.device)?
+            .with_fragment(fragment, &gpu.queue)
+            .block_on()
+    }
+
+    /// With the fragments that a wider subgroup would own, and spare subgroups that repeat them.
+    #[test]
+    #[ignore = "needs Mesa's software driver, version 26 or later"]
+    fn subgroups_may_be_narrower_than_the_widest() {
+        assert!(trial_on_mesa(8, 32).unwrap().uses_f16());
+    }
+
     /// Mesa's software driver runs 16 × 16 matrices, which it does not list, and gets them wrong.
     #[test]
     #[ignore = "needs Mesa's software driver, version 26 or later"]
     fn the_trial_catches_a_driver_that_computes_wrongly() {
-        let choice = DeviceChoice::Named("llvmpipe".into());
-        let device = Tier::F16.open(&choice, Default::default()).block_on().unwrap();
-        let gpu = device.gpu().unwrap();
-        let kernels = Kernels::new(&gpu.kernels.device).unwrap();
-        let fragment = Fragment {
-            side: 16,
-            subgroup_width: 32,
-        };
-        let refusal = kernels.with_fragment(fragment, &gpu.queue).block_on().unwrap_err();
-        assert!(refusal.to_string().contains("the driver gets matmul wrong"), "{refusal}");
+        let refusal = trial_on_mesa(16, 32).unwrap_err();
+        assert!(
+            refusal.to_string().contains("the driver gets matmul wrong"),
+            "{refusal}"
+        );
     }
 }

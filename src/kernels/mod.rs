@@ -29,7 +29,7 @@ pub(crate) use compiler::Kernel;
 pub(crate) use shader::{Field, Region, Shader, Shared, shared_struct};
 #[cfg(feature = "engine")]
 pub(crate) use {
-    attention::{AttentionKernel, Live, Operand, Operands, Problem, Strides},
+    attention::passes::{AttentionKernel, Live, Operand, Operands, Problem, Strides},
     compiler::guarded,
     half::relative_error,
     matmul::{Epilogue, MatmulKernel, MatmulSize},

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use safetensors::{Dtype, SafeTensors};
+use wgpu_attn::check::Comparison;
 use wgpu_attn::{Array, Implementation, Weights};
-
-use crate::suite::{On, Suite};
 
 /// The relative error allowed to f32 against PyTorch's f64.
 pub const TOLERANCE: f32 = 1e-5;
@@ -106,45 +105,11 @@ pub fn assert_same_shapes(found: &Weights, expected: &Weights) {
 /// Fails unless `‖found - expected‖ ≤ tolerance · ‖expected‖`, with equal lengths and all values finite.
 #[track_caller]
 pub fn assert_close(name: &str, found: &[f32], expected: &[f32], tolerance: f32) {
-    if let Err(difference) = compare(found, expected, tolerance) {
-        panic!("{name}: {difference}");
-    }
-}
-
-fn compare(found: &[f32], expected: &[f32], tolerance: f32) -> Result<(), String> {
-    if found.len() != expected.len() {
-        return Err(format!("{} values, not {}", found.len(), expected.len()));
-    }
-    let (mut difference, mut reference) = (0.0_f64, 0.0_f64);
-    for (index, (&found, &expected)) in found.iter().zip(expected).enumerate() {
-        if !found.is_finite() || !expected.is_finite() {
-            return Err(format!("{found} against {expected} at index {index}"));
-        }
-        difference = difference.hypot(f64::from(found) - f64::from(expected));
-        reference = reference.hypot(expected.into());
-    }
-    if difference <= f64::from(tolerance) * reference {
-        return Ok(());
-    }
-    let error = difference / reference;
-    Err(format!(
-        "the relative error is {error:.2e}, above {tolerance:e}"
-    ))
-}
-
-pub fn add(suite: &mut Suite) {
-    suite.add("fixture::comparison", On::Cpu, |_| {
-        let passes = |found: &[f32], expected: &[f32]| compare(found, expected, 0.1).is_ok();
-        assert!(passes(&[3.0, 4.4], &[3.0, 4.0]));
-        assert!(!passes(&[3.0, 4.6], &[3.0, 4.0]));
-        assert!(!passes(&[3.0], &[3.0, 0.0]));
-        assert!(passes(&[0.0], &[0.0]));
-        assert!(!passes(&[1e-30], &[0.0]));
-        for junk in [f32::NAN, f32::INFINITY] {
-            assert!(!passes(&[junk], &[0.0]));
-            assert!(!passes(&[0.0], &[junk]));
-            assert!(!passes(&[junk], &[junk]));
-        }
-        Ok(())
-    });
+    let comparison = Comparison::new(found, expected, tolerance);
+    assert!(
+        comparison.passed,
+        "{name}: {comparison:?}, starting {:?} against {:?}",
+        &found[..found.len().min(6)],
+        &expected[..expected.len().min(6)]
+    );
 }

@@ -1,16 +1,30 @@
 //! Tests of the library, each on every back end and tier that it applies to.
 
+mod attention;
+mod edge_values;
 mod fixture;
 mod layers;
+mod limits;
+mod misuse;
 mod models;
+mod ops;
+mod own_device;
+mod reference;
 mod sentence;
 mod suite;
+mod training;
 
 fn main() -> std::process::ExitCode {
     let mut suite = suite::Suite::new();
-    fixture::add(&mut suite);
+    attention::add(&mut suite);
+    edge_values::add(&mut suite);
     layers::add(&mut suite);
+    limits::add(&mut suite);
+    misuse::add(&mut suite);
     models::add(&mut suite);
+    ops::add(&mut suite);
+    own_device::add(&mut suite);
     sentence::add(&mut suite);
+    training::add(&mut suite);
     suite.run()
 }

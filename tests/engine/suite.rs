@@ -1,5 +1,5 @@
 //! Runs each test on the CPU and on each tier of shaders. A tier that the machine lacks is reported
-//! as ignored, unless `WGPU_ATTN_REQUIRE` lists it, as in `base,subgroups,f16`.
+//! as ignored. If `WGPU_ATTN_TIERS` lists some, as in `base,f16`, only those run, and they must.
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use wgpu_attn::kernels::KernelOptions;
@@ -22,23 +22,33 @@ pub enum On {
 
 pub struct Suite {
     devices: Vec<(Option<Tier>, wgpu_attn::Result<Device>)>,
+    are_required: bool,
     trials: Vec<Trial>,
 }
 
-/// Opens a device of the test's own. The base tier keeps wgpu's runtime checks on.
-pub fn open(tier: Tier, mut kernels: KernelOptions) -> wgpu_attn::Result<Device> {
-    kernels.runtime_checks = tier == Tier::Base;
+/// The base tier keeps wgpu's runtime checks on.
+fn open(tier: Tier) -> wgpu_attn::Result<Device> {
+    let kernels = KernelOptions {
+        runtime_checks: tier == Tier::Base,
+        ..KernelOptions::default()
+    };
     tier.open(&DeviceChoice::Gpu, kernels).block_on()
 }
 
 impl Suite {
     pub fn new() -> Self {
-        let tiers = Tier::ALL.map(|tier| (Some(tier), open(tier, KernelOptions::default())));
+        let listed = std::env::var("WGPU_ATTN_TIERS").ok();
+        let is_wanted = |tier: &Tier| (listed.iter()).all(|list| list.contains(&tier.to_string()));
+        let tiers = Tier::ALL
+            .into_iter()
+            .filter(is_wanted)
+            .map(|tier| (Some(tier), open(tier)));
         Self {
             devices: [(None, Ok(Device::cpu()))]
                 .into_iter()
                 .chain(tiers)
                 .collect(),
+            are_required: listed.is_some(),
             trials: Vec::new(),
         }
     }
@@ -49,7 +59,6 @@ impl Suite {
         on: On,
         test: impl Fn(&Device) -> Outcome + Clone + Send + 'static,
     ) {
-        let required = std::env::var("WGPU_ATTN_REQUIRE").unwrap_or_default();
         for (tier, device) in &self.devices {
             let applies = match on {
                 On::All => true,
@@ -60,7 +69,7 @@ impl Suite {
             };
             if applies {
                 let tier = tier.map_or("cpu".into(), |tier| tier.to_string());
-                let ignored = device.is_err() && !required.split(',').any(|name| name == tier);
+                let ignored = device.is_err() && !self.are_required;
                 let (device, test) = (device.clone(), test.clone());
                 let trial = Trial::test(format!("{name}::{tier}"), move || test(&device?));
                 self.trials.push(trial.with_ignored_flag(ignored));

@@ -1,9 +1,9 @@
 //! Fused attention on the caller's own buffers.
 
-mod passes;
+pub(super) mod passes;
 mod view;
 
-pub(crate) use passes::{AttentionKernel, Live, Operand, Operands, Problem, Strides};
+use passes::{AttentionKernel, Live, Operands, Problem};
 pub use view::View;
 
 use super::{Commands, Kernels, Work};

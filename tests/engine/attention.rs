@@ -1,0 +1,134 @@
+//! Attention over random shapes and combinations of masks, against the f64 reference.
+
+use wgpu_attn::check::Comparison;
+use wgpu_attn::{Device, FutureExt, Implementation, Tier};
+
+use crate::fixture::assert_close;
+use crate::reference::Problem;
+use crate::suite::{On, Outcome, Suite};
+
+pub fn add(suite: &mut Suite) {
+    // Nearly every problem needs shaders of its own, so each tier takes a few, and different ones.
+    let scale = std::env::var("WGPU_ATTN_THOROUGHNESS").map_or(1, |it| it.parse().unwrap());
+    for (on, first, count) in [
+        (On::Cpu, 0, 60),
+        (On::Only(Tier::Base), 10_000, 6),
+        (On::Only(Tier::Subgroups), 20_000, 4),
+        (On::Only(Tier::F16), 30_000, 4),
+    ] {
+        for seed in first..first + count * scale {
+            suite.add(&format!("attention::random::{seed}"), on, move |device| {
+                agrees_with_the_reference(device, &Problem::random(seed))
+            });
+        }
+    }
+    suite.add("attention::widest_heads", On::All, |device| {
+        agrees_with_the_reference(
+            device,
+            &Problem::plain(1, [1, 1], [19, 37], [vec![19], vec![37]], [256, 256]),
+        )
+    });
+    suite.add("attention::heads_too_wide_to_fuse", On::F32, |device| {
+        agrees_with_the_reference(
+            device,
+            &Problem::plain(1, [1, 1], [5, 7], [vec![5], vec![7]], [257, 3]),
+        )
+    });
+    suite.add(
+        "attention::more_sequences_than_a_dispatch_takes",
+        On::F32,
+        |device| {
+            let lengths =
+                [3, 2].map(|room| (0..2000).map(|index| room - index % (room + 1)).collect());
+            agrees_with_the_reference(device, &Problem::plain(2, [1, 1], [3, 2], lengths, [1, 1]))
+        },
+    );
+    suite.add("attention::a_thousand_keys", On::All, |device| {
+        agrees_with_the_reference(
+            device,
+            &Problem::plain(3, [1, 1], [3, 1024], [vec![3], vec![1024]], [64, 64]),
+        )
+    });
+    suite.add(
+        "attention::gradients_repeat_bit_for_bit",
+        On::All,
+        |device| {
+            let problem = Problem::plain(4, [2, 1], [257; 2], [vec![257], vec![257]], [8, 8]);
+            let run = || {
+                problem
+                    .slices()
+                    .attend(device, problem.settings())
+                    .block_on()
+            };
+            let first = run()?;
+            for _ in 1..20 {
+                assert!(run()? == first);
+            }
+            Ok(())
+        },
+    );
+    suite.add(
+        "attention::dropout_is_even_and_independent",
+        On::Cpu,
+        dropout_is_even_and_independent,
+    );
+}
+
+/// The weights that dropout left. The reference takes nothing from them but where they are 0.
+fn applied_weights(problem: &Problem) -> wgpu_attn::Result<Vec<f32>> {
+    let unfused = problem.slices().implementation(Implementation::Unfused);
+    Ok(unfused
+        .attend(&Device::cpu(), problem.settings())
+        .block_on()?
+        .weights
+        .unwrap())
+}
+
+fn agrees_with_the_reference(device: &Device, problem: &Problem) -> Outcome {
+    let applied = applied_weights(problem)?;
+    let answer = problem.solve(|index| problem.dropout == 0.0 || applied[index] != 0.0);
+    let tolerance = Comparison::tolerance(device.precision());
+    let with_unfused = device.adapter().is_none() || problem.seed.is_multiple_of(4);
+    for implementation in
+        &[Implementation::Fused, Implementation::Unfused][..1 + usize::from(with_unfused)]
+    {
+        let slices = problem.slices().implementation(*implementation);
+        let found = slices.attend(device, problem.settings()).block_on()?;
+        answer.assert_is(&found.output, &found.gradients.unwrap(), tolerance);
+        assert_eq!(
+            found.weights.is_some(),
+            *implementation == Implementation::Unfused
+        );
+        if let Some(weights) = found.weights {
+            assert_close("weights", &weights, &answer.weights, tolerance);
+            assert!(
+                weights
+                    .iter()
+                    .zip(&answer.weights)
+                    .all(|(found, right)| *right != 0.0 || *found == 0.0)
+            );
+        }
+    }
+    Ok(())
+}
+
+fn dropout_is_even_and_independent(_: &Device) -> Outcome {
+    let dropped = |seed| -> wgpu_attn::Result<Vec<bool>> {
+        let mut problem = Problem::plain(seed, [4, 4], [250; 2], [vec![250], vec![250]], [1, 1]);
+        problem.dropout = 0.25;
+        Ok(applied_weights(&problem)?
+            .iter()
+            .map(|weight| *weight == 0.0)
+            .collect())
+    };
+    let (mask, other_seed) = (dropped(0)?, dropped(1)?);
+    let both = |other: &[bool]| {
+        mask.iter().zip(other).filter(|(a, b)| **a && **b).count() as f64 / other.len() as f64
+    };
+    // Five standard deviations of a share of 250,000 draws.
+    assert!((both(&mask) - 0.25).abs() < 0.0045);
+    for other in [&mask[1..], &mask[250..], &mask[250 * 250..], &other_seed] {
+        assert!((both(other) - 0.0625).abs() < 0.003);
+    }
+    Ok(())
+}

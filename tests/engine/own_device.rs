@@ -1,0 +1,466 @@
+//! The low level, on a device of the caller's with WebGPU's default limits.
+
+use wgpu::util::DeviceExt;
+use wgpu_attn::kernels::{
+    AttentionCall, AttentionGradients, KernelOptions, Kernels, Lengths, View, Work,
+};
+use wgpu_attn::{AdamW, Attention, Causal, Device, Error, FutureExt, Tier};
+
+use crate::misuse::refuses;
+use crate::reference::Problem;
+use crate::suite::{On, Outcome, Suite};
+use crate::training::Classifier;
+
+pub fn add(suite: &mut Suite) {
+    for (name, test) in [
+        ("padded_by_head", padded_by_head as fn(&Own) -> Outcome),
+        ("packed_in_one_buffer", packed_in_one_buffer),
+        ("bounded_submits", bounded_submits),
+        ("refusals", refusals),
+        ("memory_stays_flat", memory_stays_flat),
+        ("device_loss", device_loss),
+    ] {
+        suite.add(
+            &format!("own_device::{name}"),
+            On::Only(Tier::Base),
+            move |_| test(&Own::new()),
+        );
+    }
+}
+
+struct Own {
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+}
+
+impl Own {
+    fn new() -> Self {
+        let instance =
+            wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
+        let adapter = instance
+            .request_adapter(&Default::default())
+            .block_on()
+            .unwrap();
+        let (device, queue) = adapter
+            .request_device(&Default::default())
+            .block_on()
+            .unwrap();
+        Self { device, queue }
+    }
+
+    fn buffer(&self, values: &[f32]) -> wgpu::Buffer {
+        self.device
+            .create_buffer_init(&wgpu::util::BufferInitDescriptor {
+                label: None,
+                contents: bytemuck::cast_slice(values),
+                usage: wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC,
+            })
+    }
+
+    fn junk(&self, len: usize) -> wgpu::Buffer {
+        self.buffer(&vec![f32::NAN; len])
+    }
+
+    /// Returns the number of submits.
+    fn submit(&self, work: &Work) -> usize {
+        for part in work.parts() {
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            part.encode(&mut encoder);
+            self.queue.submit([encoder.finish()]);
+        }
+        work.parts().len()
+    }
+
+    fn read(&self, buffer: &wgpu::Buffer) -> Vec<f32> {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        wgpu::util::DownloadBuffer::read_buffer(
+            &self.device,
+            &self.queue,
+            &buffer.slice(..),
+            move |bytes| {
+                sender
+                    .send(bytemuck::pod_collect_to_vec(&bytes.unwrap()))
+                    .unwrap();
+            },
+        );
+        self.device
+            .poll(wgpu::PollType::wait_indefinitely())
+            .unwrap();
+        receiver.recv().unwrap()
+    }
+
+    /// A problem in PyTorch's layout: its output, its gradients, and the submits that they took.
+    fn solve(
+        &self,
+        kernels: &Kernels,
+        problem: &Problem,
+    ) -> wgpu_attn::Result<(Vec<f32>, [Vec<f32>; 3], usize)> {
+        let ([queries, keys], [key_width, value_width]) = (problem.room, problem.widths);
+        let shapes = [
+            [problem.heads, queries, key_width],
+            [problem.kv_heads, keys, key_width],
+            [problem.kv_heads, keys, value_width],
+            [problem.heads, queries, value_width],
+        ];
+        // The queries, keys and values have their gradients in `results`, and the output the reverse.
+        let given = problem.arrays.each_ref().map(|array| self.buffer(array));
+        let results = problem
+            .arrays
+            .each_ref()
+            .map(|array| self.junk(array.len()));
+        let [query, key, value, d_output] =
+            [0, 1, 2, 3].map(|index| View::by_head(&given[index], shapes[index]));
+        let [d_query, d_key, d_value, output] =
+            [0, 1, 2, 3].map(|index| View::by_head(&results[index], shapes[index]));
+
+        let as_words =
+            |mask: &[bool]| Vec::from_iter(mask.iter().map(|it| f32::from_bits(u32::from(*it))));
+        let mask = (problem.mask.as_ref())
+            .map(|(mask, broadcast)| (self.buffer(&as_words(mask)), *broadcast));
+        let bias = (problem.bias.as_ref()).map(|(bias, broadcast)| (self.buffer(bias), *broadcast));
+        let [mask, bias] = [&mask, &bias].map(|array| {
+            array.as_ref().map(|(buffer, broadcast)| {
+                let [sequence_stride, head_stride] =
+                    problem.steps(*broadcast).map(|step| step * queries * keys);
+                View {
+                    sequence_stride,
+                    head_stride,
+                    ..View::by_head(buffer, [1, queries, keys])
+                }
+            })
+        });
+        let call = AttentionCall {
+            settings: problem.settings(),
+            lengths: Lengths::Padded {
+                sequences: problem.sequences(),
+                queries,
+                keys,
+                query_lengths: Some(&problem.lengths[0]),
+                key_lengths: Some(&problem.lengths[1]),
+            },
+            key_width,
+            value_width,
+            query,
+            key,
+            value,
+            output,
+            stats: &self.junk(4 * problem.sequences() * problem.heads * queries),
+            mask,
+            bias,
+            seed: problem.seed,
+        };
+        let gradients = AttentionGradients {
+            output: d_output,
+            query: d_query,
+            key: d_key,
+            value: d_value,
+        };
+        let submits = self.submit(&kernels.attention(&call)?)
+            + self.submit(&kernels.attention_backward(&call, &gradients)?);
+        Ok((
+            self.read(&results[3]),
+            [0, 1, 2].map(|index| self.read(&results[index])),
+            submits,
+        ))
+    }
+}
+
+/// Self-attention on `input`, `[tokens, heads, width]`.
+fn plain_call<'a>(
+    lengths: &'a [usize],
+    [heads, width]: [usize; 2],
+    [input, output, stats]: [&'a wgpu::Buffer; 3],
+) -> AttentionCall<'a> {
+    let view = |buffer| View::by_row(buffer, [lengths.iter().sum(), heads, width]);
+    AttentionCall {
+        settings: Attention::new(heads),
+        lengths: Lengths::Packed {
+            query_lengths: lengths,
+            key_lengths: lengths,
+        },
+        key_width: width,
+        value_width: width,
+        query: view(input),
+        key: view(input),
+        value: view(input),
+        output: view(output),
+        stats,
+        mask: None,
+        bias: None,
+        seed: 0,
+    }
+}
+
+/// The padding holds NaN going in, and must hold zeros coming out.
+fn padded_by_head(own: &Own) -> Outcome {
+    let kernels = Kernels::new(&own.device)?;
+    let is_rich = |problem: &Problem| {
+        problem.sequences() > 1 && problem.mask.is_some() && problem.bias.is_some()
+    };
+    let rich = (0..).map(Problem::random).filter(is_rich).take(2);
+    for mut problem in rich.chain((40_000..40_002).map(Problem::random)) {
+        problem.dropout = 0.0;
+        let (output, gradients, _) = own.solve(&kernels, &problem)?;
+        problem.solve(|_| true).assert_is(&output, &gradients, 1e-5);
+    }
+    Ok(())
+}
+
+/// Each token's query, key and value lie side by side after an odd offset, and so do their gradients.
+fn packed_in_one_buffer(own: &Own) -> Outcome {
+    const OFFSET: usize = 67;
+    const WIDTH: usize = 70;
+    let lengths = [5, 0, 9];
+    let problem = Problem::plain(
+        0,
+        [1, 1],
+        [9; 2],
+        [lengths.into(), lengths.into()],
+        [WIDTH; 2],
+    );
+    let pack = |arrays: &[Vec<f32>]| -> Vec<f32> {
+        let rows = (0..5).chain(18..27).flat_map(|row| {
+            arrays
+                .iter()
+                .map(move |array| &array[row * WIDTH..][..WIDTH])
+        });
+        rows.flatten().copied().collect()
+    };
+    let input = own.buffer(&[vec![f32::NAN; OFFSET], pack(&problem.arrays[..3])].concat());
+    let (d_output, d_input) = (
+        own.buffer(&pack(&problem.arrays[3..])),
+        own.junk(OFFSET + 14 * 3 * WIDTH),
+    );
+    let (output, stats) = (own.junk(14 * WIDTH), own.junk(14 * 4));
+    let parts = |buffer| {
+        [0, 1, 2].map(|part| View {
+            offset: OFFSET + part * WIDTH,
+            ..View::by_row(buffer, [14, 3, WIDTH])
+        })
+    };
+
+    let [query, key, value] = parts(&input);
+    let call = AttentionCall {
+        query,
+        key,
+        value,
+        ..plain_call(&lengths, [1, WIDTH], [&input, &output, &stats])
+    };
+    let [query, key, value] = parts(&d_input);
+    let gradients = AttentionGradients {
+        output: View {
+            buffer: &d_output,
+            ..call.output
+        },
+        query,
+        key,
+        value,
+    };
+    let kernels = Kernels::new(&own.device)?;
+    own.submit(&kernels.attention(&call)?);
+    own.submit(&kernels.attention_backward(&call, &gradients)?);
+
+    let (answer, d_input) = (problem.solve(|_| true), own.read(&d_input));
+    crate::fixture::assert_close("output", &own.read(&output), &pack(&[answer.output]), 1e-5);
+    crate::fixture::assert_close(
+        "gradients",
+        &d_input[OFFSET..],
+        &pack(&answer.gradients),
+        1e-5,
+    );
+    assert!(d_input[..OFFSET].iter().all(|value| value.is_nan()));
+    Ok(())
+}
+
+fn bounded_submits(own: &Own) -> Outcome {
+    let with_budget = |flops| {
+        let options = KernelOptions {
+            flops_per_submit: Some(flops),
+            ..KernelOptions::default()
+        };
+        Kernels::with_options(&own.device, options)
+    };
+    // Planned only: 4 × 8 × 32,768² × 64 operations are 2.2 × 10¹².
+    let [input, output, stats] = [64, 64, 4].map(|width| own.junk(32_768 * 8 * width));
+    let long = plain_call(&[32_768], [8, 64], [&input, &output, &stats]);
+    assert!(
+        (22..=24).contains(
+            &with_budget(100_000_000_000)?
+                .attention(&long)?
+                .parts()
+                .len()
+        )
+    );
+    assert!(Kernels::new(&own.device)?.attention(&long)?.parts().len() >= 6);
+
+    let mut problem = Problem::plain(0, [2, 2], [257; 2], [vec![257], vec![257]], [8, 8]);
+    (problem.causal, problem.dropout) = (Some(Causal::TopLeft), 0.1);
+    let (whole, split) = (
+        own.solve(&with_budget(u64::MAX)?, &problem)?,
+        own.solve(&with_budget(1)?, &problem)?,
+    );
+    assert!((&whole.0, &whole.1) == (&split.0, &split.1));
+    assert_eq!((whole.2, split.2), (2, 3 * 2 * 5));
+    Ok(())
+}
+
+fn refusals(own: &Own) -> Outcome {
+    let kernels = Kernels::new(&own.device)?;
+    let [input, output, stats, small] = [48, 48, 24, 23].map(|len| own.junk(len));
+    let good = plain_call(&[3], [2, 8], [&input, &output, &stats]);
+    let refused = |call, facts: &[&str]| refuses(kernels.attention(&call), facts);
+    assert_eq!(kernels.attention(&good)?.parts().len(), 1);
+
+    refused(
+        AttentionCall {
+            key: View {
+                offset: 1,
+                ..good.key
+            },
+            ..good
+        },
+        &["attention", "`key`", "196 bytes", "192"],
+    );
+    refused(
+        AttentionCall {
+            value: View {
+                row_stride: usize::MAX,
+                ..good.value
+            },
+            ..good
+        },
+        &["`value`", "192"],
+    );
+    refused(
+        AttentionCall {
+            stats: &small,
+            ..good
+        },
+        &["`stats`", "96 bytes", "92"],
+    );
+    refused(
+        AttentionCall {
+            mask: Some(View::by_head(&small, [2, 4, 4])),
+            ..good
+        },
+        &["`mask`", "[1, 2, 3, 3]"],
+    );
+    refused(
+        AttentionCall {
+            output: good.query,
+            ..good
+        },
+        &["`output`", "`query`", "share"],
+    );
+    refused(
+        AttentionCall {
+            key_width: 257,
+            ..good
+        },
+        &["257", "256"],
+    );
+    refused(
+        AttentionCall {
+            settings: Attention::new(0),
+            ..good
+        },
+        &["heads"],
+    );
+    let lengths = Lengths::Packed {
+        query_lengths: &[3],
+        key_lengths: &[1, 2],
+    };
+    refused(
+        AttentionCall { lengths, ..good },
+        &["1 sequences", "keys for 2"],
+    );
+    let lengths = Lengths::Padded {
+        sequences: 1,
+        queries: 3,
+        keys: 3,
+        query_lengths: None,
+        key_lengths: Some(&[4]),
+    };
+    refused(AttentionCall { lengths, ..good }, &["4 keys", "room for 3"]);
+
+    let uniform = own.device.create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size: 192,
+        usage: wgpu::BufferUsages::UNIFORM,
+        mapped_at_creation: false,
+    });
+    refused(
+        AttentionCall {
+            query: View {
+                buffer: &uniform,
+                ..good.query
+            },
+            ..good
+        },
+        &["`query`", "STORAGE"],
+    );
+    let destroyed = own.junk(48);
+    destroyed.destroy();
+    refused(
+        AttentionCall {
+            query: View {
+                buffer: &destroyed,
+                ..good.query
+            },
+            ..good
+        },
+        &["attention", "destroyed"],
+    );
+
+    let instance =
+        wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
+    let adapter = instance.request_adapter(&Default::default()).block_on()?;
+    refuses(
+        kernels.clone().into_f16(&adapter, &own.queue).block_on(),
+        &["f16", "lacks", "SHADER_F16"],
+    );
+    Ok(())
+}
+
+fn memory_stays_flat(own: &Own) -> Outcome {
+    let mut model = Classifier::new(
+        &Device::from_kernels(Kernels::new(&own.device)?, &own.queue),
+        0,
+    )?;
+    let mut allocated_after =
+        |batches: &mut dyn Iterator<Item = [usize; 2]>| -> wgpu_attn::Result<_> {
+            for lengths in batches {
+                model
+                    .session
+                    .train(&model.batch(&lengths), &AdamW::default())?;
+            }
+            model.session.finish().block_on()?;
+            // Some back ends keep no such account.
+            let report = own
+                .device
+                .generate_allocator_report()
+                .map(|it| it.total_allocated_bytes);
+            Ok((report, model.session.footprint().bytes))
+        };
+    let before = allocated_after(&mut [[Classifier::LONGEST; 2]].into_iter())?;
+    assert_eq!(
+        allocated_after(&mut (0..200).map(|step| [step % 7, 1 + step % 13]))?,
+        before
+    );
+    Ok(())
+}
+
+fn device_loss(own: &Own) -> Outcome {
+    let mut model = Classifier::new(
+        &Device::from_kernels(Kernels::new(&own.device)?, &own.queue),
+        0,
+    )?;
+    let batch = model.batch(&[3, 4]);
+    model.session.train(&batch, &AdamW::default())?;
+    model.session.finish().block_on()?;
+    own.device.destroy();
+    let outcome = (model.session.train(&batch, &AdamW::default()))
+        .and_then(|()| model.session.weights().block_on());
+    assert!(matches!(outcome, Err(Error::Device(_))), "{outcome:?}");
+    Ok(())
+}
