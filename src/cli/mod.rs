@@ -1,5 +1,6 @@
 //! The command line, one file a command. Results go to standard output, and notes to standard error.
 
+mod bench;
 mod check;
 mod devices;
 mod output;
@@ -32,6 +33,8 @@ enum Command {
     Devices,
     /// Check every kernel on this GPU against the CPU
     Check(check::Options),
+    /// Time kernels and training steps on this device
+    Bench(bench::Options),
 }
 
 #[derive(Args)]
@@ -116,6 +119,7 @@ pub fn run() -> ExitCode {
     let outcome = match command {
         Command::Train(options) => train::run(&options, &common),
         Command::Check(options) => check::run(&options, &common),
+        Command::Bench(options) => bench::run(&options, &common),
         Command::Devices => devices::run(&common),
     };
     match outcome {
