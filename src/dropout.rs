@@ -31,6 +31,7 @@ impl Mask {
         let row_key = scramble(block_key.wrapping_add(row as u32));
         let threshold = (self.rate * (1 << 24) as f32).ceil() as u32;
         let kept = 1.0 / (1.0 - self.rate);
+        #[inline(always)]
         move |column| {
             let bits = scramble(row_key ^ (column as u32).wrapping_mul(0x9e37_79b9));
             if bits >> 8 >= threshold { kept } else { 0.0 }

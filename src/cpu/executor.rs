@@ -14,9 +14,13 @@ struct Buffer(Vec<f32>);
 
 impl Buffer {
     fn new(len: usize) -> Result<Self> {
-        let out_of_memory =
-            |()| Error::Device(format!("out of memory for {} bytes", 4 * len as u64));
-        bytemuck::try_zeroed_vec(len + LINE)
+        let out_of_memory = |()| {
+            Error::Device(format!(
+                "this needs {} MiB, which is more memory than there is; use a smaller model, batch or length",
+                len >> 18
+            ))
+        };
+        bytemuck::try_zeroed_vec(len.saturating_add(LINE))
             .map(Self)
             .map_err(out_of_memory)
     }
@@ -39,6 +43,13 @@ pub(crate) struct Executor {
 
 impl Executor {
     pub fn new(plan: &Plan) -> Result<Self> {
+        // A system may grant many buffers that it cannot back together, and kill the process later.
+        // It refuses a single one of their total size.
+        std::hint::black_box(Buffer::new(
+            plan.buffers
+                .iter()
+                .fold(0, |sum, len| len.saturating_add(sum)),
+        )?);
         Ok(Self {
             buffers: plan
                 .buffers

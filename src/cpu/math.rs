@@ -1,5 +1,7 @@
 //! Scalar maths without branches or library calls, which the compiler turns into vector code.
 
+use std::hint::black_box;
+
 /// The f32 in the widest vector.
 pub(crate) const LANES: usize = 16;
 
@@ -40,59 +42,56 @@ pub(crate) fn normal(x: f32) -> (f32, f32) {
     (if x < 0.0 { tail } else { 1.0 - tail }, density)
 }
 
-/// Combines `term(a[i], b[i])` over all `i`, in lanes, so that the order is fixed and vectors can do it.
+/// The sum of `term(a[i], b[i])`, taken in lanes, so that the order is fixed and vectors can do it.
 #[inline(always)]
-fn reduce(
-    [a, b]: [&[f32]; 2],
-    start: f32,
-    term: impl Fn(f32, f32) -> f32,
-    combine: impl Fn(f32, f32) -> f32,
-) -> f32 {
+fn sum_over(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
     let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut lanes = [start; LANES];
+    let mut lanes = [0.0; LANES];
     for (a, b) in a_chunks.iter().zip(b_chunks) {
         for lane in 0..LANES {
-            lanes[lane] = combine(lanes[lane], term(a[lane], b[lane]));
+            lanes[lane] += term(a[lane], b[lane]);
         }
     }
-    let mut total = fold_lanes(lanes, &combine);
-    for (a, b) in a_rest.iter().zip(b_rest) {
-        total = combine(total, term(*a, *b));
-    }
-    total
-}
-
-#[inline(always)]
-fn fold_lanes(lanes: [f32; LANES], combine: impl Fn(f32, f32) -> f32) -> f32 {
-    // Hidden from the optimiser, which would otherwise split the loop before it into narrow vectors.
-    let mut lanes = std::hint::black_box(lanes);
+    // Hidden from the optimiser, which would otherwise narrow the loop above to suit the one below.
+    let mut lanes = black_box(lanes);
     for half in [8, 4, 2, 1] {
         for lane in 0..half {
-            lanes[lane] = combine(lanes[lane], lanes[lane + half]);
+            lanes[lane] += lanes[lane + half];
         }
     }
-    lanes[0]
+    (a_rest.iter().zip(b_rest)).fold(lanes[0], |sum, (a, b)| sum + term(*a, *b))
 }
 
 #[inline(always)]
 pub(crate) fn sum_of(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
-    reduce([values; 2], 0.0, |value, _| term(value), |a, b| a + b)
+    sum_over(values, values, |value, _| term(value))
 }
 
 #[inline(always)]
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    reduce([a, b], 0.0, |a, b| a * b, |a, b| a + b)
+    sum_over(a, b, |a, b| a * b)
 }
 
-/// The largest value, and at least [`f32::MIN`]. It passes over NaN.
+/// The largest value, and at least [`f32::MIN`].
 #[inline(always)]
 pub(crate) fn max(values: &[f32]) -> f32 {
-    reduce(
-        [values; 2],
-        f32::MIN,
-        |value, _| value,
-        |a, b| if b > a { b } else { a },
-    )
+    // The compiler reorders a maximum only of integers. This maps floats to integers in the same
+    // order, and back.
+    let flip = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
+    let rank = |value: f32| flip(value.to_bits().cast_signed());
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let mut lanes = [rank(f32::MIN); LANES];
+    for chunk in chunks {
+        for lane in 0..LANES {
+            lanes[lane] = lanes[lane].max(rank(chunk[lane]));
+        }
+        black_box(());
+    }
+    let largest = lanes.into_iter().fold(i32::MIN, i32::max);
+    let largest = rest
+        .iter()
+        .fold(largest, |largest, value| largest.max(rank(*value)));
+    f32::from_bits(flip(largest).cast_unsigned())
 }
 
 /// Sets each `values[i]` to `f(i, values[i])`. Unlike a plain loop, it uses vectors on short rows too.
@@ -100,11 +99,11 @@ pub(crate) fn max(values: &[f32]) -> f32 {
 pub(crate) fn map(values: &mut [f32], f: impl Fn(usize, f32) -> f32) {
     let (chunks, rest) = values.as_chunks_mut::<LANES>();
     for (index, chunk) in chunks.iter_mut().enumerate() {
-        for (lane, value) in chunk.iter_mut().enumerate() {
-            *value = f(index * LANES + lane, *value);
-        }
-        // Keeps the optimiser from vectorising across chunks, with gathers.
-        std::hint::black_box(());
+        update(
+            chunk,
+            #[inline(always)]
+            |lane, value| f(index * LANES + lane, value),
+        );
     }
     for (lane, value) in rest.iter_mut().enumerate() {
         *value = f(chunks.len() * LANES + lane, *value);
@@ -117,13 +116,25 @@ pub(crate) fn zip(values: &mut [f32], other: &[f32], f: impl Fn(f32, f32) -> f32
     let ((chunks, rest), (others, other_rest)) =
         (values.as_chunks_mut::<LANES>(), other.as_chunks::<LANES>());
     for (chunk, other) in chunks.iter_mut().zip(others) {
-        let (own, other) = (*chunk, *other);
-        for lane in 0..LANES {
-            chunk[lane] = f(own[lane], other[lane]);
-        }
-        std::hint::black_box(());
+        update(
+            chunk,
+            #[inline(always)]
+            |lane, value| f(value, other[lane]),
+        );
     }
     for (value, other) in rest.iter_mut().zip(other_rest) {
         *value = f(*value, *other);
     }
+}
+
+#[inline(always)]
+fn update(chunk: &mut [f32; LANES], f: impl Fn(usize, f32) -> f32) {
+    // One store at the end: for all the compiler knows, a store could change what `f` reads.
+    let mut updated = *chunk;
+    for (lane, value) in updated.iter_mut().enumerate() {
+        *value = f(lane, *value);
+    }
+    *chunk = updated;
+    // Keeps it from vectorising across chunks instead, with gathers.
+    black_box(());
 }

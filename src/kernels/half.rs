@@ -206,20 +206,21 @@ mod tests {
             .block_on()
     }
 
-    /// With the fragments that a wider subgroup would own, and spare subgroups that repeat them.
+    /// Mesa does not list 16 × 16 matrices, but computes them. Its subgroups are 8 wide, so the spare
+    /// ones repeat the work of others here.
     #[test]
-    #[ignore = "needs Mesa's software driver, version 26 or later"]
-    fn subgroups_may_be_narrower_than_the_widest() {
-        assert!(trial_on_mesa(8, 32).unwrap().uses_f16());
+    #[ignore = "needs Mesa's software driver, version 26.2"]
+    fn the_shaders_for_16_by_16_matrices_pass_the_trial() {
+        assert!(trial_on_mesa(16, 32).unwrap().uses_f16());
     }
 
-    /// Mesa's software driver runs 16 × 16 matrices, which it does not list, and gets them wrong.
+    /// Subgroups that are wider than the driver says leave half of the fragments to nobody.
     #[test]
-    #[ignore = "needs Mesa's software driver, version 26 or later"]
+    #[ignore = "needs Mesa's software driver, version 26.2"]
     fn the_trial_catches_a_driver_that_computes_wrongly() {
-        let refusal = trial_on_mesa(16, 32).unwrap_err();
+        let refusal = trial_on_mesa(8, 4).unwrap_err().to_string();
         assert!(
-            refusal.to_string().contains("the driver gets matmul wrong"),
+            refusal.contains("the driver gets matmul wrong"),
             "{refusal}"
         );
     }
