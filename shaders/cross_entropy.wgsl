@@ -2,12 +2,25 @@
 //
 //   logits, d_logits  [rows, columns]
 //   totals            [rows] of (loss, hits), added to at every step
-//   table             the labels
+//   table             the labels, and perhaps the classes' weights
 //
 // The wanted distribution is 1 - smoothing on the label, plus smoothing spread over all classes.
+// Each class's share is multiplied by its weight, so the shares sum to `mass` and not to 1:
+//
+//   loss = -Σ wanted · log softmax        d_logits = softmax · mass - wanted
+//
+// The mean divides by the sum of the labels' weights.
 # include "lib/rows.wgsl"
 
 struct Control { {{ control_fields }} }
+
+fn weights_from(column: u32) -> vec4f {
+    if params.weighted == 0u {
+        return vec4f(1.0);
+    }
+    let at = params.weights + min(quad_from(column), vec4u(params.columns - 1u));
+    return bitcast<vec4f>(vec4u(table[at.x], table[at.y], table[at.z], table[at.w]));
+}
 
 fn run(group: u32, thread: u32) {
     let at = dense(0u, params.rows, params.columns);
@@ -28,7 +41,7 @@ fn run(group: u32, thread: u32) {
         let ahead = (quad > own) | ((quad == own) & (quad_from(column) < vec4u(label)));
         sums += vec4f(
             sum4(within(column, decay(quad - peak))),
-            sum4(within(column, quad - peak)),
+            sum4(within(column, (quad - peak) * weights_from(column))),
             sum4(within(column, vec4f(ahead))),
             0.0,
         );
@@ -36,14 +49,16 @@ fn run(group: u32, thread: u32) {
     sums = sum_lanes(sums, thread);
 
     let spread = params.smoothing / f32(params.columns);
-    let factor = control[0].loss_scale / f32(params.rows);
+    let factor = control[0].loss_scale / params.label_weights;
+    let on_label = (1.0 - params.smoothing) * weights_from(label).x;
+    let mass = on_label + params.spread_mass;
     {{ each_quad }} {
-        let wanted = spread + (1.0 - params.smoothing) * vec4f(quad_from(column) == vec4u(label));
-        store_d_logits(at, row, column, (decay(load_logits(at, row, column) - peak) / sums.x - wanted) * factor);
+        let wanted = spread * weights_from(column) + on_label * vec4f(quad_from(column) == vec4u(label));
+        store_d_logits(at, row, column, (decay(load_logits(at, row, column) - peak) / sums.x * mass - wanted) * factor);
     }
 
     if thread % LANES == 0u {
-        let loss = log(sums.x) - (1.0 - params.smoothing) * (own.x - peak) - spread * sums.y;
+        let loss = (log(sums.x) * mass - on_label * (own.x - peak) - spread * sums.y) * (f32(params.rows) / params.label_weights);
         let totals_at = dense(0u, params.rows, 2u);
         store_totals(totals_at, row, 0u, load_totals(totals_at, row, 0u) + vec4f(loss, f32(sums.z == 0.0), 0.0, 0.0));
     }

@@ -1,5 +1,7 @@
 //! Cross-entropy: the metrics, and the gradient that the backward starts from.
 
+use std::sync::Arc;
+
 use super::grids::Lanes;
 use super::{Control, Op};
 use crate::cpu::math::{decay, map, max, sum_of, zip};
@@ -17,17 +19,35 @@ impl Graph {
     /// The labels come from [`Batch::labels`](crate::Batch::labels). The logits are
     /// [kept](Self::keep).
     pub fn cross_entropy(&mut self, logits: Tensor, smoothing: f32) -> Result<()> {
-        let d_logits = self.score(logits, smoothing)?;
+        self.weighted_cross_entropy(logits, smoothing, &[])
+    }
+
+    /// Like [`Self::cross_entropy`], with a weight for each class, as PyTorch's `weight`: a batch's
+    /// loss is divided by the sum of its labels' weights. They count only in training steps, and
+    /// an empty list weights all classes alike.
+    pub fn weighted_cross_entropy(
+        &mut self,
+        logits: Tensor,
+        smoothing: f32,
+        weights: &[f32],
+    ) -> Result<()> {
+        let are_positive = weights.iter().all(|it| it.is_normal() && *it > 0.0);
+        ensure!(
+            weights.is_empty() || weights.len() == logits.width() && are_positive,
+            "cross-entropy: each of the {} classes needs one weight above 0",
+            logits.width()
+        );
+        let d_logits = self.score(logits, smoothing, weights)?;
         self.start_backward(logits, d_logits);
         Ok(())
     }
 
     /// Like [`Self::cross_entropy`], for [metrics](crate::Session::take_metrics) without training.
     pub fn measure(&mut self, logits: Tensor) -> Result<()> {
-        self.score(logits, 0.0).map(drop)
+        self.score(logits, 0.0, &[]).map(drop)
     }
 
-    fn score(&mut self, logits: Tensor, smoothing: f32) -> Result<Tensor> {
+    fn score(&mut self, logits: Tensor, smoothing: f32, weights: &[f32]) -> Result<Tensor> {
         ensure!(
             logits.is_matrix(),
             "cross-entropy: the logits must be [rows, classes], but they are {logits}"
@@ -44,35 +64,76 @@ impl Graph {
         let op = CrossEntropy {
             logits,
             smoothing,
+            weights: weights.into(),
             control: self.control,
             d_logits: self.tensor(logits.shape),
             totals: self.kept(Shape::matrix(logits.shape.rows, 2)),
         };
         self.totals = Some(op.totals);
-        self.push(op)?;
+        self.push(op.clone())?;
         Ok(op.d_logits)
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct CrossEntropy {
     logits: Tensor,
     smoothing: f32,
+    weights: Arc<[f32]>,
     control: Tensor,
     d_logits: Tensor,
     totals: Tensor,
 }
 
 shared_struct! {
-    struct Params { rows: u32, columns: u32, labels: u32, smoothing: f32 }
+    struct Params {
+        rows: u32,
+        columns: u32,
+        labels: u32,
+        weights: u32,
+        weighted: u32,
+        smoothing: f32,
+        spread_mass: f32,
+        label_weights: f32,
+    }
+}
+
+/// What one step's rows should come to. The shader has the maths.
+struct Targets<'a> {
+    smoothing: f32,
+    /// Empty if all are 1.
+    weights: &'a [f32],
+    /// The smoothing times the mean weight.
+    spread_mass: f32,
+    /// The sum of the weights of the batch's labels.
+    label_weights: f32,
+}
+
+impl Targets<'_> {
+    #[inline(always)]
+    fn weight(&self, class: usize) -> f32 {
+        self.weights.get(class).copied().unwrap_or(1.0)
+    }
 }
 
 impl CrossEntropy {
-    fn smoothing(&self, step: &Step) -> f32 {
-        if step.is_training() {
-            self.smoothing
-        } else {
-            0.0
+    fn targets(&self, step: &Step, labels: &[u32]) -> Targets<'_> {
+        let (smoothing, weights) = match step.is_training() {
+            true => (self.smoothing, &self.weights[..]),
+            false => (0.0, &[][..]),
+        };
+        let (mean, label_weights) = match weights {
+            [] => (1.0, labels.len() as f32),
+            _ => (
+                weights.iter().sum::<f32>() / weights.len() as f32,
+                labels.iter().map(|label| weights[*label as usize]).sum(),
+            ),
+        };
+        Targets {
+            smoothing,
+            weights,
+            spread_mass: smoothing * mean,
+            label_weights,
         }
     }
 }
@@ -116,10 +177,12 @@ impl Op for CrossEntropy {
         let Some(labels) = frame.step.labels() else {
             return;
         };
-        let (logits, smoothing) = (frame.read(self.logits), self.smoothing(frame.step));
+        let (logits, targets) = (frame.read(self.logits), self.targets(frame.step, labels));
+        let smoothing = targets.smoothing;
         let spread = smoothing / logits.width() as f32;
-        let factor =
-            Control::from_values(frame.read(self.control).flat()).loss_scale / labels.len() as f32;
+        let factor = Control::from_values(frame.read(self.control).flat()).loss_scale
+            / targets.label_weights;
+        let share = labels.len() as f32 / targets.label_weights;
         let outputs = [frame.write(self.d_logits), frame.write(self.totals)];
         for_rows(outputs, 150, |rows, [mut d_logits, mut totals]| {
             vectorized!(for (local, row) in rows.enumerate() {
@@ -132,16 +195,23 @@ impl Op for CrossEntropy {
                     |_, logit| decay(logit - peak),
                 );
                 let total = sum_of(d_logits, |weight| weight);
+                let own = (1.0 - smoothing) * targets.weight(label);
+                let mass = own + targets.spread_mass;
                 map(d_logits, |class, weight| {
-                    let wanted = spread + (1.0 - smoothing) * f32::from(class == label);
-                    (weight / total - wanted) * factor
+                    let wanted = spread * targets.weight(class) + own * f32::from(class == label);
+                    (weight / total * mass - wanted) * factor
                 });
 
-                let shifted = sum_of(logits, |logit| logit - peak);
+                let shifted = match targets.weights {
+                    [] => sum_of(logits, |logit| logit - peak),
+                    weights => (logits.iter().zip(weights))
+                        .map(|(logit, weight)| (logit - peak) * weight)
+                        .sum(),
+                };
                 let predicted = logits.iter().position(|logit| *logit == peak);
                 let totals = totals.row(local);
                 totals[0] +=
-                    total.ln() - (1.0 - smoothing) * (logits[label] - peak) - spread * shifted;
+                    (total.ln() * mass - own * (logits[label] - peak) - spread * shifted) * share;
                 totals[1] += f32::from(predicted == Some(label));
             })
         });
@@ -155,17 +225,22 @@ impl Op for CrossEntropy {
             .read("control", Control::region(gpu, self.control))
             .write("d_logits", gpu.region(self.d_logits))
             .write("totals", gpu.region(self.totals));
-        let (kernel, op) = (gpu.bind(shader)?, *self);
+        let (kernel, op) = (gpu.bind(shader)?, self.clone());
         Ok(Box::new(move |step, commands| {
             let Some(labels) = step.labels() else {
                 return Ok(());
             };
             let size = step.sizes.flat(op.logits.shape);
+            let targets = op.targets(step, labels);
             let params = Params {
                 rows: size[0] as u32,
                 columns: size[1] as u32,
                 labels: commands.table(labels),
-                smoothing: op.smoothing(step),
+                weights: commands.table(bytemuck::cast_slice(targets.weights)),
+                weighted: u32::from(!targets.weights.is_empty()),
+                smoothing: targets.smoothing,
+                spread_mass: targets.spread_mass,
+                label_weights: targets.label_weights,
             };
             commands.dispatch(&kernel, params, lanes.grid(size))
         }))
