@@ -1,7 +1,11 @@
 //! The command line, one file a command. Results go to standard output, and notes to standard error.
 
 mod devices;
+mod eval;
+mod input;
 mod output;
+mod predict;
+mod report;
 mod train;
 
 use std::process::ExitCode;
@@ -26,6 +30,10 @@ struct Cli {
 enum Command {
     /// Train a classifier on a labelled file, or on the built-in max-index task
     Train(Box<train::Options>),
+    /// Score a model on a labelled file: accuracy, loss, each class, and what it confuses
+    Eval(eval::Options),
+    /// Classify a file, a --text, or each line of standard input
+    Predict(predict::Options),
     /// List the GPU adapters, and say which one `auto` picks
     Devices,
 }
@@ -85,12 +93,18 @@ pub fn run() -> ExitCode {
         .use_current_thread()
         .build_global();
     let outcome = match command {
-        Command::Train(options) => train::run(&options, &common),
+        Command::Train(options) => train::run(*options, &common),
+        Command::Eval(options) => eval::run(&options, &common),
+        Command::Predict(options) => predict::run(&options, &common),
         Command::Devices => devices::run(&common),
     };
     match outcome {
+        Err(error) if error.is::<train::Interrupted>() => {
+            note!("{error}");
+            ExitCode::from(train::Interrupted::STATUS)
+        }
         Err(error) if !output::is_closed_pipe(&error) => {
-            note!("error: {error:#}");
+            note!("error: {}", output::printable(&format!("{error:#}")));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

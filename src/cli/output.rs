@@ -2,6 +2,7 @@
 
 use std::io;
 
+use console::{Alignment, measure_text_width, pad_str};
 use serde_json::{Value, json};
 use wgpu_attn::Device;
 
@@ -22,6 +23,34 @@ macro_rules! note {
 }
 
 pub(super) use {note, say};
+
+/// Someone else's text on one line, without the characters that steer a terminal or reorder a line.
+pub(super) fn printable(text: &str) -> String {
+    let shown = |character: char| match character {
+        '\t' | '\n' | '\r' => ' ',
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
+        _ if character.is_control() => char::REPLACEMENT_CHARACTER,
+        _ => character,
+    };
+    text.chars().map(shown).collect()
+}
+
+/// Labels for a table: printable, and padded to the width of the widest or of the heading, which
+/// is returned first.
+pub(super) fn column(heading: &str, labels: &[String]) -> (String, Vec<String>) {
+    let labels: Vec<_> = labels.iter().map(|label| printable(label)).collect();
+    let width =
+        (labels.iter().map(|label| measure_text_width(label))).fold(heading.len(), usize::max);
+    let pad = |text: &str| pad_str(text, width, Alignment::Left, None).into_owned();
+    (
+        pad(heading),
+        labels.iter().map(|label| pad(label)).collect(),
+    )
+}
+
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.2} %", 100.0 * share)
+}
 
 pub(super) fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let cause = error.downcast_ref::<io::Error>();

@@ -20,6 +20,7 @@ pub(crate) enum Tokens {
     Words {
         words: Vec<u32>,
         bags: Vec<Vec<u32>>,
+        spellings: Vec<String>,
     },
     /// `[tokens, width]`
     Vectors { values: Vec<f32>, width: usize },
@@ -85,6 +86,56 @@ impl Dataset {
     /// The most tokens of one example.
     pub fn longest(&self) -> usize {
         self.lengths().max().unwrap_or(0)
+    }
+
+    /// Each example's class, if they are labelled.
+    pub fn classes(&self) -> Option<&[u32]> {
+        self.classes.as_deref()
+    }
+
+    pub(crate) fn required_classes(&self) -> crate::Result<&[u32]> {
+        let unlabelled = || crate::Error::Invalid("this needs labelled examples".into());
+        self.classes().ok_or_else(unlabelled)
+    }
+
+    pub(crate) fn unlabelled(&self) -> Self {
+        Self {
+            classes: None,
+            ..self.clone()
+        }
+    }
+
+    /// An example's tokens for a reader: its words, its rows of the table, or its steps' numbers.
+    pub fn token_names(&self, example: usize) -> Vec<String> {
+        let tokens = self.examples.get(example).cloned().unwrap_or_default();
+        let name = |(step, token): (usize, usize)| match &*self.tokens {
+            Tokens::Rows(rows) => rows[token].to_string(),
+            Tokens::Words {
+                words, spellings, ..
+            } => spellings[words[token] as usize].clone(),
+            Tokens::Vectors { .. } => (step + 1).to_string(),
+        };
+        tokens.enumerate().map(name).collect()
+    }
+
+    /// Adds all that training sees of the examples to a checksum.
+    pub(crate) fn add_to(&self, checksum: &mut crc32fast::Hasher) {
+        let mut add = |numbers: &[u32]| {
+            checksum.update(&(numbers.len() as u64).to_le_bytes());
+            checksum.update(bytemuck::cast_slice(numbers));
+        };
+        add(self.classes().unwrap_or_default());
+        for example in self.examples.iter().cloned() {
+            add(match &*self.tokens {
+                Tokens::Rows(tokens) | Tokens::Words { words: tokens, .. } => &tokens[example],
+                Tokens::Vectors { values, width } => {
+                    bytemuck::cast_slice(&values[example.start * width..example.end * width])
+                }
+            });
+        }
+        if let Tokens::Words { bags, .. } = &*self.tokens {
+            bags.iter().for_each(|bag| add(bag));
+        }
     }
 
     /// The most tokens that a batch of this many examples can have.

@@ -52,7 +52,7 @@ impl Features {
         max_len: Option<usize>,
         width: usize,
     ) -> Result<Self> {
-        ensure!(max_len != Some(0), "the length limit must be at least 1");
+        check_max_len(max_len)?;
         ensure!(
             rows.iter().all(|row| *row < inputs.len()),
             "a training row's number is past the {} examples",
@@ -63,8 +63,7 @@ impl Features {
                 let max_len = max_len.unwrap_or(Self::DEFAULT_TEXT_LEN);
                 let corpus = Corpus::new(rows.iter().map(|row| texts[*row].as_str()), max_len);
                 ensure!(!corpus.words.is_empty(), "the training texts have no words");
-                let vocabulary =
-                    Vocabulary::learn(&corpus, ((1 << 25) / width.max(1)).clamp(1, 200_000));
+                let vocabulary = Vocabulary::learn(&corpus, most_pieces(width));
                 Self::Text(TextFeatures {
                     max_len,
                     vocabulary,
@@ -74,6 +73,51 @@ impl Features {
                 Self::Vectors(VectorFeatures::learn(sequences, rows, max_len)?)
             }
         })
+    }
+
+    /// Makes room for further training data: a vocabulary gains the new pieces, after those that it
+    /// has. Statistics stay, as the weights depend on them. The arguments are those of [`Self::learn`].
+    pub(crate) fn extend(
+        &mut self,
+        inputs: &Inputs,
+        rows: &[usize],
+        max_len: Option<usize>,
+        width: usize,
+    ) -> Result<()> {
+        let max_len = max_len.or(self.max_len());
+        match (&mut *self, Self::learn(inputs, rows, max_len, width)?) {
+            (Self::Text(old), Self::Text(new)) => {
+                old.max_len = new.max_len;
+                old.vocabulary.extend(&new.vocabulary, most_pieces(width));
+            }
+            (Self::Vectors(old), Self::Vectors(new)) => old.max_len = new.max_len,
+            _ => return Err(self.refuse(inputs)),
+        }
+        Ok(())
+    }
+
+    /// The tokens of an example that count, if there is a limit.
+    pub fn max_len(&self) -> Option<usize> {
+        match self {
+            Self::MaxIndex(_) => None,
+            Self::Text(text) => Some(text.max_len),
+            Self::Vectors(vectors) => vectors.max_len,
+        }
+    }
+
+    /// Refuses what [`Self::learn`] cannot have made.
+    pub(crate) fn check(&self) -> Result<()> {
+        check_max_len(self.max_len())?;
+        if let Self::Vectors(VectorFeatures {
+            mean, deviation, ..
+        }) = self
+        {
+            ensure!(
+                mean.len() == deviation.len() && deviation.iter().all(|it| *it > 0.0),
+                "each feature needs a mean, and a deviation above 0"
+            );
+        }
+        Ok(())
     }
 
     /// The examples as tokens, and how many of them were cut to the length limit.
@@ -88,23 +132,39 @@ impl Features {
                         .iter()
                         .map(|word| features.vocabulary.bag(word))
                         .collect(),
+                    spellings: corpus.distinct,
                 };
                 Ok((Dataset::new(tokens, corpus.lengths), corpus.cut))
             }
             (Self::Vectors(features), Inputs::Vectors(sequences)) => features.encode(sequences),
-            (_, Inputs::Texts(_)) => Err(self.refuse("texts")),
-            (_, Inputs::Vectors(_)) => Err(self.refuse("vector sequences")),
+            _ => Err(self.refuse(inputs)),
         }
     }
 
-    fn refuse(&self, given: &str) -> Error {
+    fn refuse(&self, inputs: &Inputs) -> Error {
+        let given = match inputs {
+            Inputs::Texts(_) => "texts",
+            Inputs::Vectors(_) => "vector sequences",
+        };
         let taken = match self {
             Self::MaxIndex(_) => "the max-index task",
             Self::Text(_) => "texts",
             Self::Vectors(_) => "vector sequences",
         };
-        Error::Invalid(format!("these are {given}, and the model is for {taken}"))
+        Error::Invalid(format!(
+            "these are {given}, and the model is for {taken}; use a model that was trained on {given}"
+        ))
     }
+}
+
+fn check_max_len(max_len: Option<usize>) -> Result<()> {
+    ensure!(max_len != Some(0), "the length limit must be at least 1");
+    Ok(())
+}
+
+/// The rows of a table within 128 MiB, which every device can bind.
+fn most_pieces(width: usize) -> usize {
+    ((1 << 25) / width.max(1)).clamp(1, 200_000)
 }
 
 impl VectorFeatures {
@@ -138,7 +198,7 @@ impl VectorFeatures {
         let (width, given) = (self.mean.len(), sequences.features);
         ensure!(
             given == width,
-            "the sequences have {given} features, and the model takes {width}"
+            "the sequences have {given} features, and the model takes {width}; give it the features that it was trained on"
         );
         let examples = cut(sequences, self.max_len)?;
         let statistics = self.mean.iter().zip(&self.deviation).cycle();

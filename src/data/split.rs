@@ -20,6 +20,14 @@ impl Labels {
         Self(names)
     }
 
+    /// These labels, followed by those of the examples that are not among them.
+    pub fn extended(&self, examples: &[String]) -> Self {
+        let known: BTreeSet<_> = self.0.iter().collect();
+        let mut new = Self::of(examples).0;
+        new.retain(|label| !known.contains(label));
+        Self([self.0.clone(), new].concat())
+    }
+
     /// Each example's class, or none where its label is not among these.
     pub fn classes(&self, examples: &[String]) -> Vec<Option<u32>> {
         let numbers: HashMap<_, _> = self.0.iter().zip(0..).collect();

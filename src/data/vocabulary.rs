@@ -34,6 +34,26 @@ impl Vocabulary {
         Self::from_pieces(counts.into_iter().take(most).map(|(piece, _)| piece))
     }
 
+    /// Appends the pieces of `other` that are new, until there are `most`.
+    pub(super) fn extend(&mut self, other: &Self, most: usize) {
+        for piece in other.pieces() {
+            let row = self.len();
+            if row < most {
+                self.rows.entry(piece.into()).or_insert(row as u32);
+            }
+        }
+    }
+
+    /// Every piece of these texts.
+    pub fn of_texts(texts: &[String], most_words: usize) -> Self {
+        let corpus = Corpus::new(texts.iter().map(String::as_str), most_words);
+        Self::learn(&corpus, usize::MAX)
+    }
+
+    pub fn has(&self, piece: &str) -> bool {
+        self.rows.contains_key(piece)
+    }
+
     pub fn from_pieces(pieces: impl IntoIterator<Item = Box<str>>) -> Self {
         let rows = pieces.into_iter().zip(0..).collect();
         Self { rows }

@@ -32,7 +32,7 @@ impl Corpus {
                 false => text.nfkc().collect::<String>().replace('’', "'").into(),
             };
             let text = text.to_lowercase();
-            let mut words = text.split_whitespace().flat_map(str::split_word_bounds);
+            let mut words = text.split_whitespace().flat_map(split_at_bounds);
             let start = corpus.words.len();
             for word in words.by_ref().take(most_words) {
                 let word = word
@@ -51,6 +51,13 @@ impl Corpus {
         }
         corpus
     }
+}
+
+/// Unicode's rules are slow, and never split a run of ASCII letters and digits.
+fn split_at_bounds(run: &str) -> impl Iterator<Item = &str> {
+    let is_one_word = run.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let rest = if is_one_word { "" } else { run };
+    (is_one_word.then_some(run).into_iter()).chain(rest.split_word_bounds())
 }
 
 /// Visits `<word>`, and then each of its shorter runs of 3 to 5 characters. They let a misspelt or

@@ -43,27 +43,50 @@ pub struct Lines {
 
 impl Lines {
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Self, Problem> {
+        let mut lines = Self::stream(File::open(path).map_err(unreadable)?, options)?;
+        let mut start = Vec::new();
+        (&mut lines.reader)
+            .take(FIRST_LINE_BYTES)
+            .read_to_end(&mut start)
+            .map_err(unreadable)?;
+        lines.terminator = terminator(&start);
+        lines.reader = Box::new(Cursor::new(start).chain(lines.reader));
+        Ok(lines)
+    }
+
+    /// Never reads ahead, so a line comes as soon as its line feed has.
+    pub fn stream(
+        bytes: impl Read + Send + 'static,
+        options: &ReadOptions,
+    ) -> Result<Self, Problem> {
         let encoding = options
             .encoding
             .as_deref()
             .map(encoding_named)
             .transpose()?;
         let encoding = encoding.filter(|&encoding| encoding != UTF_8);
-        // UTF-8 passes through unrepaired, so that a bad byte is reported and not replaced.
-        let mut decoded = DecodeReaderBytesBuilder::new()
-            .encoding(encoding)
-            .bom_override(true)
-            .strip_bom(true)
-            .utf8_passthru(true)
-            .build(File::open(path).map_err(unreadable)?);
-        let mut start = Vec::new();
-        (&mut decoded)
-            .take(FIRST_LINE_BYTES)
-            .read_to_end(&mut start)
-            .map_err(unreadable)?;
+        let mut bytes = BufReader::new(bytes);
+        // The decoder waits for three bytes, in case they are a byte-order mark.
+        let starts_as_ascii = bytes
+            .fill_buf()
+            .map_err(unreadable)?
+            .first()
+            .is_none_or(u8::is_ascii);
+        let reader: Box<dyn BufRead + Send> = match encoding {
+            None if starts_as_ascii => Box::new(bytes),
+            // UTF-8 passes through unrepaired, so that a bad byte is reported and not replaced.
+            _ => Box::new(BufReader::new(
+                DecodeReaderBytesBuilder::new()
+                    .encoding(encoding)
+                    .bom_override(true)
+                    .strip_bom(true)
+                    .utf8_passthru(true)
+                    .build(bytes),
+            )),
+        };
         Ok(Self {
-            terminator: terminator(&start),
-            reader: Box::new(BufReader::new(Cursor::new(start).chain(decoded))),
+            terminator: b'\n',
+            reader,
             encoding,
             number: 0,
             buffer: Vec::new(),

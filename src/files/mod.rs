@@ -8,6 +8,7 @@ mod format;
 mod limits;
 mod lines;
 mod options;
+mod stream;
 mod table;
 mod text;
 mod vectors;
@@ -18,6 +19,7 @@ use std::path::Path;
 
 pub use contents::{Inputs, LabelledFile, Layout, VectorSequences};
 pub use options::{Hints, ReadOptions};
+pub use stream::stream_texts;
 
 use crate::{Error, Result};
 use format::Opened;

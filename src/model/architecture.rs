@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::ensure;
 use crate::nn::{EncoderLayer, LayerNorm, Linear, MultiHeadAttention, PositionalEncoding};
-use crate::{Attention, AttentionInputs, Graph, Implementation, Pooling, Result, Tensor};
+use crate::{Attended, Attention, AttentionInputs, Graph, Implementation, Pooling, Result, Tensor};
 
 /// A classifier's layers.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -52,27 +52,35 @@ impl Architecture {
         }
     }
 
-    /// From `[tokens, width]` to logits. `are_words` says that the tokens are learned embeddings.
+    /// The same layers with another dropout rate.
+    pub fn with_dropout(mut self, rate: f32) -> Self {
+        let (Self::Attention { dropout, .. } | Self::Encoder(Encoder { dropout, .. })) = &mut self;
+        *dropout = rate;
+        self
+    }
+
+    /// From `[tokens, width]` to logits, with the weights of the last attention if it is unfused.
+    /// `are_words` says that the tokens are learned embeddings.
     pub(super) fn logits(
         &self,
         graph: &mut Graph,
         (x, are_words): (Tensor, bool),
         classes: usize,
         implementation: Implementation,
-    ) -> Result<Tensor> {
-        let summary = match *self {
+    ) -> Result<Attended> {
+        let mut summary = match *self {
             Self::Attention { heads, dropout, .. } => {
                 // Only the first position's output is read, so only it asks.
                 let inputs = AttentionInputs::new(graph.pool(x, Pooling::First)?, x, x);
                 let layer = MultiHeadAttention::new(Attention::new(heads).dropout(dropout));
-                (layer
+                layer
                     .implementation(implementation)
-                    .apply(graph, "attention", inputs)?)
-                .output
+                    .apply(graph, "attention", inputs)?
             }
             Self::Encoder(encoder) => encoder.summarise(graph, (x, are_words), implementation)?,
         };
-        Linear::new(classes).apply(graph, "classifier", summary)
+        summary.output = Linear::new(classes).apply(graph, "classifier", summary.output)?;
+        Ok(summary)
     }
 }
 
@@ -84,7 +92,7 @@ impl Encoder {
         graph: &mut Graph,
         (x, are_words): (Tensor, bool),
         implementation: Implementation,
-    ) -> Result<Tensor> {
+    ) -> Result<Attended> {
         ensure!(
             self.layers <= Self::MOST_LAYERS,
             "an encoder has at most {} layers, but {} were asked for",
@@ -103,11 +111,13 @@ impl Encoder {
             PositionalEncoding::new().apply(graph, x)?
         };
         let layer = EncoderLayer::new(attention, self.feed_forward).implementation(implementation);
+        let mut weights = None;
         for index in 0..self.layers {
-            x = layer.apply(graph, &format!("layers.{index}"), x)?.output;
+            Attended { output: x, weights } = layer.apply(graph, &format!("layers.{index}"), x)?;
         }
         let x = LayerNorm::new().apply(graph, "norm", x)?;
         let mean = graph.pool(x, Pooling::Mean)?;
-        graph.dropout(mean, self.dropout)
+        let output = graph.dropout(mean, self.dropout)?;
+        Ok(Attended { output, weights })
     }
 }

@@ -1,124 +1,180 @@
-//! A model as a folder of files.
+//! A model as a folder of files. `docs/model-folder.md` describes them.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fs;
-use std::io::Write;
+use std::io::ErrorKind;
 use std::path::Path;
 
-use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Model};
+use super::storage::{Cause, Staged, decode_tensors, read, unwritable};
+use super::{Columns, Config, EMBEDDING, Model};
 use crate::data::{Features, Vocabulary};
-use crate::{Array, Error, Result, Weights};
+use crate::{Error, Result, Weights};
 
 const FORMAT_VERSION: u32 = 1;
 const CONFIG: &str = "config.json";
 const WEIGHTS: &str = "model.safetensors";
 const VOCABULARY: &str = "vocabulary.json";
 
+/// What `config.json` has in every version.
+#[derive(Deserialize)]
+struct Header {
+    format_version: u32,
+}
+
 #[derive(Serialize, Deserialize)]
-struct Versioned<T> {
+struct ConfigFile<'a> {
     format_version: u32,
     #[serde(flatten)]
-    content: T,
+    config: Cow<'a, Config>,
+    temperature: Option<f64>,
+    #[serde(default)]
+    columns: Columns,
 }
+
+/// An entry of the vocabulary, which is copied only if it is needed.
+#[derive(Deserialize)]
+struct Piece<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl Model {
     /// The names of all files that [`Self::save`] may write.
     pub const FILES: [&str; 3] = [CONFIG, WEIGHTS, VOCABULARY];
 
-    /// Writes the model's files into a folder, replacing those of the same names.
-    pub fn save(&self, folder: &Path) -> Result<()> {
-        fs::create_dir_all(folder).map_err(|error| Error::file(folder, error))?;
-        write(&folder.join(WEIGHTS), encode_weights(&self.weights))?;
-        if let Features::Text(text) = &self.config.features {
-            write(
-                &folder.join(VOCABULARY),
-                serde_json::to_vec(&text.vocabulary.pieces()),
-            )?;
+    /// Those of [`Self::FILES`] that belong to the model in a folder. Without one, there are none.
+    pub fn files_in(folder: &Path) -> &'static [&'static str] {
+        let config = read(&folder.join(CONFIG), decode_config);
+        match config.map(|model| model.config.features) {
+            Ok(Features::Text(_)) => &Self::FILES,
+            Ok(_) => &[CONFIG, WEIGHTS],
+            Err(_) => &[],
         }
-        let config = Versioned {
+    }
+
+    /// Writes the model's files into a folder, replacing those of the same names.
+    ///
+    /// If writing fails, a model that was there is untouched. The files of two models are never
+    /// taken for one.
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        fs::create_dir_all(folder).map_err(|cause| unwritable(folder, cause))?;
+        let stage = |name, json| Staged::new(&folder.join(name), json);
+        let tensors = self.weights.iter().map(|(name, it)| (name.clone(), it));
+        let mut files = vec![Staged::tensors(&folder.join(WEIGHTS), tensors, None)?];
+        if let Features::Text(text) = &self.config.features {
+            files.push(stage(
+                VOCABULARY,
+                serde_json::to_vec(&text.vocabulary.pieces()),
+            )?);
+        }
+        let config = ConfigFile {
             format_version: FORMAT_VERSION,
-            content: &self.config,
+            config: Cow::Borrowed(&self.config),
+            temperature: Some(self.temperature),
+            columns: self.columns.clone(),
         };
-        write(&folder.join(CONFIG), serde_json::to_vec_pretty(&config))
+        files.push(stage(CONFIG, serde_json::to_vec_pretty(&config))?);
+
+        // The configuration goes first, and comes back last.
+        for name in Self::files_in(folder) {
+            let old = folder.join(name);
+            match fs::remove_file(&old) {
+                Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                    return Err(unwritable(&old, cause));
+                }
+                _ => {}
+            }
+        }
+        files.into_iter().try_for_each(Staged::commit)
     }
 
     /// Reads what [`Self::save`] wrote.
     pub fn load(folder: &Path) -> Result<Self> {
-        let mut config = read(&folder.join(CONFIG), decode_config)?;
-        if let Features::Text(text) = &mut config.features {
-            let pieces = read(&folder.join(VOCABULARY), |bytes| {
-                serde_json::from_slice::<Vec<Box<str>>>(bytes)
+        Self::read_folder(folder, None)
+    }
+
+    /// Reads only as much of a model as these texts need, which is quick however large its
+    /// vocabulary is. The result is right for no other text.
+    pub fn load_for(folder: &Path, texts: &[String]) -> Result<Self> {
+        Self::read_folder(folder, Some(texts))
+    }
+
+    fn read_folder(folder: &Path, texts: Option<&[String]>) -> Result<Self> {
+        check_version(folder)?;
+        let mut model = read(&folder.join(CONFIG), decode_config)?;
+        let mut rows = None;
+        if let Features::Text(text) = &mut model.config.features {
+            let wanted = texts.map(|texts| Vocabulary::of_texts(texts, text.max_len));
+            let (kept, vocabulary) = read(&folder.join(VOCABULARY), |bytes| {
+                decode_vocabulary(bytes, wanted.as_ref())
             })?;
-            text.vocabulary = Vocabulary::from_pieces(pieces);
+            (rows, text.vocabulary) = (wanted.map(|_| kept), vocabulary);
         }
-        let weights = read(&folder.join(WEIGHTS), decode_weights)?;
-        Ok(Self { config, weights })
+        model.weights = read(&folder.join(WEIGHTS), |bytes| {
+            let weights = decode_tensors(bytes, rows.as_deref().map(|rows| (EMBEDDING, rows)))?;
+            match weights
+                .iter()
+                .find(|(_, it)| !it.values.iter().all(|it| it.is_finite()))
+            {
+                Some((name, _)) => Err(format!("the tensor {name:?} holds NaN or infinity").into()),
+                None => Ok(weights),
+            }
+        })?;
+        Ok(model)
     }
 }
 
-type Cause = Box<dyn std::error::Error>;
-
-fn decode_config(bytes: &[u8]) -> Result<Config, Cause> {
-    let version = serde_json::from_slice::<Versioned<()>>(bytes)?.format_version;
-    if version != FORMAT_VERSION {
-        return Err(format!(
-            "its format is version {version}, and this wgpu-attn reads {FORMAT_VERSION}"
-        )
-        .into());
+fn check_version(folder: &Path) -> Result<()> {
+    if !folder.join(CONFIG).exists() {
+        let problem =
+            format!("there is no {CONFIG} here; name the folder of a finished `wgpu-attn train`");
+        return Err(Error::file(folder, problem));
     }
-    Ok(serde_json::from_slice::<Versioned<Config>>(bytes)?.content)
-}
-
-fn encode_weights(weights: &Weights) -> Result<Vec<u8>, Cause> {
-    let mut views = Vec::new();
-    for (name, Array { shape, values }) in weights {
-        views.push((
-            name,
-            TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values))?,
-        ));
+    let header: Header = read(&folder.join(CONFIG), |bytes| {
+        Ok(serde_json::from_slice(bytes)?)
+    })?;
+    match header.format_version {
+        FORMAT_VERSION => Ok(()),
+        version => Err(Error::file(
+            folder.join(CONFIG),
+            format!(
+                "its format is version {version}, and this wgpu-attn reads {FORMAT_VERSION}; use a newer wgpu-attn"
+            ),
+        )),
     }
-    Ok(safetensors::serialize(views, None)?)
 }
 
-fn decode_weights(bytes: &[u8]) -> Result<Weights, Cause> {
-    let decode = |(name, view): (String, TensorView)| {
-        if view.dtype() != Dtype::F32 {
-            return Err(format!("the tensor {name:?} is {}, not F32", view.dtype()).into());
-        }
-        let (shape, values) = (
-            view.shape().to_vec(),
-            bytemuck::pod_collect_to_vec(view.data()),
-        );
-        Ok((name, Array { shape, values }))
-    };
-    SafeTensors::deserialize(bytes)?
-        .tensors()
-        .into_iter()
-        .map(decode)
-        .collect()
-}
-
-fn read<T, E: Into<Cause>>(path: &Path, decode: impl FnOnce(&[u8]) -> Result<T, E>) -> Result<T> {
-    let bytes = fs::read(path).map_err(|error| Error::file(path, error))?;
-    decode(&bytes).map_err(|error| {
-        Error::file(
-            path,
-            format!("not a whole wgpu-attn model file: {}", error.into()),
-        )
+/// The model without its weights and vocabulary.
+fn decode_config(bytes: &[u8]) -> Result<Model, Cause> {
+    let file: ConfigFile = serde_json::from_slice(bytes)?;
+    let (labels, temperature) = (&file.config.labels.0, file.temperature.unwrap_or(1.0));
+    file.config.features.check()?;
+    if labels.len() < 2 || BTreeSet::from_iter(labels).len() < labels.len() {
+        return Err("it needs at least 2 labels, all different".into());
+    }
+    if temperature <= 0.0 {
+        return Err("the temperature must be above 0".into());
+    }
+    Ok(Model {
+        temperature,
+        columns: file.columns,
+        ..Model::new(file.config.into_owned(), Weights::new())
     })
 }
 
-/// By way of a temporary file, so that the file is never seen half written.
-fn write<E: ToString>(path: &Path, bytes: Result<Vec<u8>, E>) -> Result<()> {
-    let bytes = bytes.map_err(|error| Error::file(path, error))?;
-    let partial = path.with_added_extension("partial");
-    let written = fs::File::create(&partial).and_then(|mut file| {
-        file.write_all(&bytes)?;
-        file.sync_all()?;
-        fs::rename(&partial, path)
-    });
-    written.map_err(|error| Error::file(path, error))
+/// The pieces that are wanted, or all, with their rows. The first stays, so that there is a table.
+fn decode_vocabulary(
+    bytes: &[u8],
+    wanted: Option<&Vocabulary>,
+) -> Result<(Vec<usize>, Vocabulary), Cause> {
+    let pieces = serde_json::from_slice::<Vec<Piece>>(bytes)?.into_iter();
+    let (rows, pieces): (Vec<_>, Vec<_>) = (pieces.enumerate())
+        .filter(|(row, piece)| *row == 0 || wanted.is_none_or(|wanted| wanted.has(&piece.0)))
+        .map(|(row, piece)| (row, piece.0.into()))
+        .unzip();
+    let vocabulary = Vocabulary::from_pieces(pieces);
+    match vocabulary.len() == rows.len() {
+        true => Ok((rows, vocabulary)),
+        false => Err("a piece is listed twice".into()),
+    }
 }

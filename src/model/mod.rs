@@ -1,16 +1,26 @@
 //! The built-in classifiers: what they are, how they are saved, and running them on a device.
 
+mod adapt;
 mod architecture;
+mod calibration;
+mod evaluation;
 mod folder;
 mod network;
+mod prediction;
+mod predictor;
+pub(crate) mod storage;
 
 pub use architecture::{Architecture, Encoder};
+pub use evaluation::{ClassScore, Confusion, Evaluation, Mistake};
 pub use network::{Capacity, Network, Purpose};
+pub use prediction::Prediction;
+pub use predictor::Predictor;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Weights;
 use crate::data::{Features, Labels};
+use crate::files::Hints;
 
 /// All that describes a classifier besides its weights.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,4 +40,43 @@ pub struct Model {
     pub config: Config,
     /// What it has learned.
     pub weights: Weights,
+    /// What the logits are divided by before the softmax. It is 1 unless the model is calibrated.
+    pub temperature: f64,
+    /// The names that the training file gave its columns.
+    pub columns: Columns,
 }
+
+/// The columns of a training file, which later files are likely to share.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Columns {
+    /// The name of the column of texts.
+    pub text: Option<String>,
+    /// The name of the column of labels.
+    pub label: Option<String>,
+}
+
+impl Columns {
+    /// What helps to read a further file for a model with these labels.
+    pub fn hints(&self, labels: &Labels) -> Hints {
+        Hints {
+            text_column: self.text.clone(),
+            label_column: self.label.clone(),
+            labels: labels.0.clone(),
+        }
+    }
+}
+
+impl Model {
+    /// A model that is not calibrated.
+    pub fn new(config: Config, weights: Weights) -> Self {
+        Self {
+            config,
+            weights,
+            temperature: 1.0,
+            columns: Columns::default(),
+        }
+    }
+}
+
+/// The tensor of a text model that has a row for each piece of its vocabulary.
+const EMBEDDING: &str = "embedding.weight";

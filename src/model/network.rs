@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Architecture, Config};
+use super::{Architecture, Config, Evaluation, Prediction};
 use crate::data::{Dataset, Features, Tokens};
 use crate::error::ensure;
 use crate::nn::Embedding;
@@ -47,10 +47,12 @@ enum Input {
 pub struct Network {
     /// For gradients, weights and the optimiser's state.
     pub session: Session,
-    capacity: Capacity,
+    pub(super) capacity: Capacity,
     sequences: Sequences,
     input: Input,
     logits: Tensor,
+    /// The last attention's weights, if it is unfused and only predicts.
+    pub(super) attention: Option<Tensor>,
 }
 
 impl Network {
@@ -61,6 +63,25 @@ impl Network {
         weights: Option<Weights>,
         capacity: Capacity,
         purpose: Purpose,
+        implementation: Implementation,
+    ) -> Result<Self> {
+        Self::weighted(
+            device,
+            config,
+            weights,
+            capacity,
+            (purpose, &[]),
+            implementation,
+        )
+    }
+
+    /// Like [`Self::new`], with the class weights of [`Graph::weighted_cross_entropy`].
+    pub(crate) fn weighted(
+        device: &Device,
+        config: &Config,
+        weights: Option<Weights>,
+        capacity: Capacity,
+        (purpose, class_weights): (Purpose, &[f32]),
         implementation: Implementation,
     ) -> Result<Self> {
         let seed = match purpose {
@@ -93,17 +114,20 @@ impl Network {
             }
         };
         let tokens = (x, matches!(config.features, Features::Text(_)));
-        let logits = (config.architecture).logits(
+        let classified = (config.architecture).logits(
             &mut graph,
             tokens,
             config.labels.0.len(),
             implementation,
         )?;
+        let logits = classified.output;
+        let attention = classified.weights.filter(|_| purpose == Purpose::Inference);
+        attention.map_or(Ok(()), |weights| graph.keep(weights))?;
         match purpose {
             Purpose::Inference => graph.measure(logits)?,
             Purpose::Training {
                 label_smoothing, ..
-            } => graph.cross_entropy(logits, label_smoothing)?,
+            } => graph.weighted_cross_entropy(logits, label_smoothing, class_weights)?,
         }
         Ok(Self {
             session: Session::start(device, graph, weights, None)?,
@@ -111,6 +135,7 @@ impl Network {
             sequences,
             input,
             logits,
+            attention,
         })
     }
 
@@ -148,7 +173,7 @@ impl Network {
         let kept = kept.into_iter();
         Ok(match (&*data.tokens, self.input) {
             (Tokens::Rows(rows), Input::Ids(ids)) => batch.ids(ids, kept.map(|token| rows[token])),
-            (Tokens::Words { words, bags }, Input::Ids(ids)) => {
+            (Tokens::Words { words, bags, .. }, Input::Ids(ids)) => {
                 batch.bags(ids, kept.map(|token| &bags[words[token] as usize]))
             }
             (Tokens::Vectors { values, width }, Input::Vectors(x)) => {
@@ -165,10 +190,7 @@ impl Network {
 
     /// The loss and accuracy on labelled examples. The metrics of earlier batches are discarded.
     pub async fn evaluate(&mut self, data: &Dataset) -> Result<Metrics> {
-        ensure!(
-            data.classes.is_some(),
-            "an evaluation needs labelled examples"
-        );
+        data.required_classes()?;
         self.session.take_metrics().await?;
         for examples in self.batches(data) {
             let batch = self.batch(data, &Vec::from_iter(examples))?;
@@ -177,15 +199,38 @@ impl Network {
         self.session.take_metrics().await
     }
 
+    /// Scores labelled examples on the host, by the probabilities `softmax(logits / temperature)`. A class past
+    /// the network's own counts as a mistake.
+    pub(crate) async fn score(&mut self, data: &Dataset, temperature: f64) -> Result<Evaluation> {
+        let (inputs, classes) = (data.unlabelled(), data.required_classes()?);
+        let mut evaluation = Evaluation::default();
+        for examples in self.batches(data) {
+            let logits = self.forward(&inputs, examples.clone()).await?;
+            for (logits, class) in logits.chunks(self.logits.width()).zip(&classes[examples]) {
+                evaluation.add(&Prediction::new(logits, temperature)?, *class as usize);
+            }
+        }
+        Ok(evaluation)
+    }
+
     /// `[examples, classes]`
     pub async fn logits(&mut self, data: &Dataset) -> Result<Vec<f32>> {
         let mut logits = Vec::with_capacity(data.len() * self.logits.width());
         for examples in self.batches(data) {
-            let batch = self.batch(data, &Vec::from_iter(examples))?;
-            self.session.forward(&batch)?;
-            logits.extend(self.session.read(self.logits).await?);
+            logits.extend(self.forward(data, examples).await?);
         }
         Ok(logits)
+    }
+
+    /// The logits of one batch.
+    pub(super) async fn forward(
+        &mut self,
+        data: &Dataset,
+        examples: Range<usize>,
+    ) -> Result<Vec<f32>> {
+        let batch = self.batch(data, &Vec::from_iter(examples))?;
+        self.session.forward(&batch)?;
+        self.session.read(self.logits).await
     }
 
     /// All examples in order, in the longest runs that fit.

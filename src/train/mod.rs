@@ -1,14 +1,18 @@
 //! The training loop, one step at a time, so that its caller decides when to report, save or stop.
 
+mod checkpoint;
 mod recipe;
+mod run;
 
-pub use recipe::{Recipe, Schedule};
+pub use checkpoint::Checkpoint;
+pub use recipe::{ClassWeights, Recipe, Schedule};
+pub use run::{History, Point, Run};
 
 use crate::data::{Dataset, MaxIndex, shuffled};
 use crate::dropout::derive_seed;
 use crate::error::ensure;
 use crate::model::{Capacity, Config, Model, Network, Purpose};
-use crate::{Device, Result};
+use crate::{Device, Result, Weights};
 
 /// What a [`Trainer`] learns from.
 #[derive(Debug, Clone)]
@@ -58,6 +62,18 @@ impl Trainer {
         recipe: Recipe,
         longest: usize,
     ) -> Result<Self> {
+        Self::with_weights(device, config, None, examples, recipe, longest)
+    }
+
+    /// Like [`Self::new`], from these weights if there are any.
+    pub fn with_weights(
+        device: &Device,
+        config: Config,
+        weights: Option<Weights>,
+        examples: Examples,
+        recipe: Recipe,
+        longest: usize,
+    ) -> Result<Self> {
         recipe.check()?;
         let epoch = Epoch::new(&examples, 0, recipe.seed)?;
         ensure!(!epoch.data.is_empty(), "there are no examples to train on");
@@ -77,13 +93,14 @@ impl Trainer {
             label_smoothing: recipe.label_smoothing,
             seed: recipe.seed,
         };
+        let class_weights = recipe.class_weights.of(&epoch.data, classes);
         Ok(Self {
-            network: Network::new(
+            network: Network::weighted(
                 device,
                 &config,
-                None,
+                weights,
                 capacity,
-                purpose,
+                (purpose, &class_weights),
                 recipe.implementation,
             )?,
             config,
@@ -117,7 +134,7 @@ impl Trainer {
     /// Takes the next step, or returns `false` if the run is over. A GPU may only queue it.
     pub fn step(&mut self) -> Result<bool> {
         let (step, recipe) = (self.steps_done, &self.recipe);
-        if step == self.total_steps() {
+        if step >= self.total_steps() {
             return Ok(false);
         }
         let (epoch, first) = (
@@ -144,10 +161,8 @@ impl Trainer {
 
     /// The model as it is now. It fails if training has diverged.
     pub async fn model(&mut self) -> Result<Model> {
-        Ok(Model {
-            config: self.config.clone(),
-            weights: self.network.session.weights().await?,
-        })
+        let weights = self.network.session.weights().await?;
+        Ok(Model::new(self.config.clone(), weights))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The settings of a training run.
 
+use crate::data::{Dataset, Tokens};
 use crate::dropout::check_rate;
 use crate::error::ensure;
 use crate::{AdamW, Implementation, Result};
@@ -12,6 +13,37 @@ pub enum Schedule {
     Cosine,
     /// The same at every step.
     Constant,
+}
+
+/// How much each class counts in the loss.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum ClassWeights {
+    /// Every example counts the same.
+    None,
+    /// Every class counts the same, however few examples it has.
+    Balanced,
+}
+
+impl ClassWeights {
+    /// `examples / (classes × the class's examples)`, or no weights at all.
+    pub(super) fn of(self, data: &Dataset, classes: usize) -> Vec<f32> {
+        if self == Self::None {
+            return Vec::new();
+        }
+        let mut counts = vec![0_usize; classes];
+        for class in data.classes().unwrap_or_default() {
+            // A class out of range is refused with its batch.
+            if let Some(count) = counts.get_mut(*class as usize) {
+                *count += 1;
+            }
+        }
+        let weight = |count| match count {
+            0 => 1.0,
+            _ => data.len() as f32 / (classes * count) as f32,
+        };
+        counts.into_iter().map(weight).collect()
+    }
 }
 
 /// The settings of a training run.
@@ -28,6 +60,8 @@ pub struct Recipe {
     pub schedule: Schedule,
     /// The share of each label that is spread over all classes.
     pub label_smoothing: f32,
+    /// How much each class counts in the loss.
+    pub class_weights: ClassWeights,
     /// The share of tokens that are left out of each training batch.
     pub token_dropout: f32,
     /// Which attention kernels to train through.
@@ -48,6 +82,7 @@ impl Recipe {
             },
             schedule: Schedule::Cosine,
             label_smoothing: 0.0,
+            class_weights: ClassWeights::None,
             token_dropout: 0.0,
             implementation: Implementation::Fused,
             seed: 0,
@@ -69,6 +104,24 @@ impl Recipe {
         Self {
             token_dropout: 0.1,
             ..Self::vectors()
+        }
+    }
+
+    /// [`Self::text`] or [`Self::vectors`], fitted to the size of the training data.
+    pub fn for_data(data: &Dataset) -> Self {
+        // Steps grow with the square root of the rows: few rows need many passes, and many need few.
+        let epochs = |scale: f64, most| {
+            ((scale / (data.len() as f64).sqrt()).round() as usize).clamp(2, most)
+        };
+        match *data.tokens {
+            Tokens::Words { .. } => Self {
+                epochs: epochs(1000.0, 100),
+                ..Self::text()
+            },
+            _ => Self {
+                epochs: epochs(2000.0, 300),
+                ..Self::vectors()
+            },
         }
     }
 

@@ -1,163 +1,180 @@
-//! What a run trains on and evaluates on.
+//! What a run starts from, trains on and is scored on.
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use wgpu_attn::Weights;
 use wgpu_attn::data::{Dataset, Features, Labels, hold_out};
-use wgpu_attn::files::{Hints, Inputs, LabelledFile, ReadOptions, read_labelled};
-use wgpu_attn::model::Config;
+use wgpu_attn::model::{Architecture, Columns, Config, Model};
 use wgpu_attn::train::{Examples, Recipe};
 
 use super::Options;
+use crate::cli::input::{HeldOut, encode_labelled};
 use crate::cli::output::note;
+
+/// Past this many, a column holds identifiers or measurements and not classes.
+const MOST_CLASSES: usize = 20_000;
 
 pub(super) struct Job {
     pub config: Config,
+    /// None for random ones.
+    pub weights: Option<Weights>,
+    pub columns: Columns,
     pub examples: Examples,
     pub recipe: Recipe,
-    pub evaluations: Vec<Evaluation>,
+    /// For choosing the epoch, and for calibration.
+    pub validation: Option<Dataset>,
+    pub evaluations: Vec<HeldOut>,
 }
 
-pub(super) struct Evaluation {
-    pub name: String,
-    pub data: Dataset,
-    /// Further examples, whose labels the model does not have. They count as mistakes.
-    pub unknown: usize,
+/// What the options say about the model, before any data is read.
+enum Start {
+    Random(Architecture),
+    Saved(Box<Model>),
 }
 
-impl Evaluation {
-    fn new(name: impl Into<String>, data: Dataset) -> Self {
-        let name = name.into();
-        Self {
-            name,
-            data,
-            unknown: 0,
+impl Start {
+    fn new(options: &Options) -> Result<Self> {
+        let Some(folder) = &options.from else {
+            return options.architecture().map(Self::Random);
+        };
+        let mut model = Model::load(folder)?;
+        if let Some(rate) = options.dropout {
+            model.config.architecture = model.config.architecture.with_dropout(rate);
         }
+        Ok(Self::Saved(Box::new(model)))
     }
 }
 
 impl Job {
-    pub fn max_index(options: &Options) -> Result<Self> {
-        let (architecture, task) = (options.architecture()?, options.task());
-        let mut lengths = vec![task.seq_len, options.eval_seq_len];
-        lengths.dedup();
-        let evaluation = |length| {
-            Ok(Evaluation::new(
-                format!("length {length}"),
-                task.evaluation(length)?,
-            ))
+    pub fn new(options: &Options) -> Result<Self> {
+        let start = Start::new(options)?;
+        match &options.data {
+            None => Self::max_index(start, options),
+            Some(path) => Self::from_file(path, start, options),
+        }
+    }
+
+    fn max_index(start: Start, options: &Options) -> Result<Self> {
+        let (config, weights) = match start {
+            Start::Saved(model) => (model.config, Some(model.weights)),
+            Start::Random(architecture) => {
+                let task = options.task();
+                let (features, labels) = (Features::MaxIndex(task), Labels(task.labels()?));
+                (
+                    Config {
+                        architecture,
+                        features,
+                        labels,
+                    },
+                    None,
+                )
+            }
         };
+        let Features::MaxIndex(task) = config.features else {
+            bail!(
+                "the model of --from was trained on a file; name the data to go on with: train DATA --from DIR"
+            );
+        };
+        let mut lengths = vec![task.seq_len, options.eval_seq_len.unwrap_or(12)];
+        lengths.dedup();
+        let evaluations = lengths
+            .into_iter()
+            .map(|length| HeldOut::max_index(&task, length));
         Ok(Self {
-            evaluations: lengths.into_iter().map(evaluation).collect::<Result<_>>()?,
-            config: Config {
-                architecture,
-                features: Features::MaxIndex(task),
-                labels: Labels(task.labels()?),
-            },
+            config,
+            weights,
+            columns: Columns::default(),
             examples: Examples::MaxIndex(task),
             recipe: options.adjust(Recipe::max_index()),
+            validation: None,
+            evaluations: evaluations.collect::<Result<_>>()?,
         })
     }
 
-    pub fn from_file(path: &Path, options: &Options) -> Result<Self> {
-        let architecture = options.architecture()?;
-        let file = read(path, &options.read_options())?;
+    fn from_file(path: &Path, start: Start, options: &Options) -> Result<Self> {
+        let hints = match &start {
+            Start::Random(_) => Default::default(),
+            Start::Saved(model) => model.columns.hints(&model.config.labels),
+        };
+        let file = options.reading.labelled(path, hints)?;
+        let in_file = || path.display().to_string();
         let labels = Labels::of(&file.labels);
-        ensure!(
-            labels.0.len() > 1,
-            "{}: every example has the label {:?}; training needs at least 2 classes",
-            path.display(),
-            labels.0[0]
-        );
+        check_classes(&labels).with_context(in_file)?;
         let classes: Vec<_> = labels.classes(&file.labels).into_iter().flatten().collect();
         let [training, validation] =
-            hold_out(&classes, options.validation.unwrap_or(0.1), options.seed)?;
-        let features = Features::learn(&file.inputs, &training, options.max_len, options.dim)?;
-        let data = encode(path, &features, &file.inputs)?.labelled(classes)?;
+            hold_out(&classes, options.validation.unwrap_or(0.1), options.seed())?;
+
+        let (config, weights) = match start {
+            Start::Saved(model) => {
+                let model = model
+                    .adapted(&file, &training, options.max_len)
+                    .with_context(in_file)?;
+                (model.config, Some(model.weights))
+            }
+            Start::Random(architecture) => {
+                let features =
+                    Features::learn(&file.inputs, &training, options.max_len, architecture.dim());
+                let features = features.with_context(in_file)?;
+                (
+                    Config {
+                        architecture,
+                        features,
+                        labels,
+                    },
+                    None,
+                )
+            }
+        };
+        let data = encode_labelled(path, &file, &config.features, &config.labels)?;
         note!(
-            "{} classes; {} examples for training and {} for validation",
-            labels.0.len(),
+            "  {} for training and {} for validation",
             training.len(),
             validation.len()
         );
+        let training = data.subset(&training);
+        let validation = (!validation.is_empty()).then(|| data.subset(&validation));
 
-        let config = Config {
-            architecture,
-            features,
-            labels,
+        let columns = Columns {
+            text: file.layout.text_column().map(String::from),
+            label: file.layout.label_column().map(String::from),
         };
-        let mut evaluations = Vec::new();
-        if !validation.is_empty() {
-            evaluations.push(Evaluation::new("validation", data.subset(&validation)));
-        }
+        let mut evaluations = Vec::from_iter(validation.clone().map(|data| HeldOut {
+            name: "validation".into(),
+            data,
+            labels: config.labels.clone(),
+        }));
         if let Some(test) = &options.test {
-            let mut reading = options.read_options();
-            reading.hints = Hints {
-                text_column: file.layout.text_column().map(String::from),
-                label_column: file.layout.label_column().map(String::from),
-                labels: config.labels.0.clone(),
-            };
-            evaluations.push(test_set(test, &reading, &config)?);
+            evaluations.push(HeldOut::from_file(
+                test,
+                &options.reading,
+                &config,
+                &columns,
+            )?);
         }
         Ok(Self {
             config,
-            examples: Examples::Fixed(data.subset(&training)),
-            recipe: options.adjust(match file.inputs {
-                Inputs::Texts(_) => Recipe::text(),
-                Inputs::Vectors(_) => Recipe::vectors(),
-            }),
+            weights,
+            columns,
+            recipe: options.adjust(Recipe::for_data(&training)),
+            examples: Examples::Fixed(training),
+            validation,
             evaluations,
         })
     }
 }
 
-fn read(path: &Path, options: &ReadOptions) -> Result<LabelledFile> {
-    let file = read_labelled(path, options)?;
-    note!(
-        "{}: {} examples ({})",
-        path.display(),
-        file.labels.len(),
-        file.layout
+fn check_classes(labels: &Labels) -> Result<()> {
+    const WAY_OUT: &str = "check the labels, or choose another column with --label-column";
+    if let [only] = &labels.0[..] {
+        bail!(
+            "every example has the label {only:?}, and training needs at least 2 classes; {WAY_OUT}"
+        );
+    }
+    let classes = labels.0.len();
+    ensure!(
+        classes <= MOST_CLASSES,
+        "its {classes} classes are past the limit of {MOST_CLASSES}; {WAY_OUT}"
     );
-    file.notes.iter().for_each(|remark| note!("  {remark}"));
-    Ok(file)
-}
-
-fn encode(path: &Path, features: &Features, inputs: &Inputs) -> Result<Dataset> {
-    let (data, cut) = features
-        .encode(inputs)
-        .with_context(|| path.display().to_string())?;
-    if cut > 0 {
-        note!(
-            "  {cut} examples were cut to {} tokens; --max-len sets that",
-            data.longest()
-        );
-    }
-    Ok(data)
-}
-
-fn test_set(path: &Path, options: &ReadOptions, config: &Config) -> Result<Evaluation> {
-    let file = read(path, options)?;
-    let classes = config.labels.classes(&file.labels);
-    let (known, unknown): (Vec<_>, Vec<_>) =
-        (0..classes.len()).partition(|row| classes[*row].is_some());
-    if !unknown.is_empty() {
-        let labels: Vec<_> = unknown
-            .iter()
-            .map(|row| file.labels[*row].clone())
-            .collect();
-        let names = Labels::of(&labels).0;
-        let (count, shown) = (unknown.len(), &names[..names.len().min(10)]);
-        note!(
-            "  {count} examples have labels that training lacks, and count as mistakes: {shown:?}"
-        );
-    }
-    let data = encode(path, &config.features, &file.inputs)?.subset(&known);
-    Ok(Evaluation {
-        unknown: unknown.len(),
-        ..Evaluation::new(
-            "test",
-            data.labelled(classes.into_iter().flatten().collect())?,
-        )
-    })
+    Ok(())
 }

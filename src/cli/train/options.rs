@@ -6,10 +6,14 @@ use std::str::FromStr;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use wgpu_attn::data::MaxIndex;
-use wgpu_attn::files::ReadOptions;
 use wgpu_attn::model::{Architecture, Encoder};
-use wgpu_attn::train::{Recipe, Schedule};
+use wgpu_attn::train::{ClassWeights, Recipe, Schedule};
 use wgpu_attn::{Implementation, Precision};
+
+use crate::cli::input::{Reading, positive};
+
+/// At this width one encoder layer already takes 8 GiB to train.
+const WIDEST: usize = 8192;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum ModelKind {
@@ -30,9 +34,15 @@ pub struct Options {
     /// Replace a model that is already in --out
     #[arg(long, requires = "out")]
     pub overwrite: bool,
-    /// Decides the split, the first weights, the order of the examples and dropout
-    #[arg(long, default_value_t = 0)]
-    pub seed: u64,
+    /// Go on with the run that was stopped in --out; its data and options are remembered
+    #[arg(long, requires = "out")]
+    pub resume: bool,
+    /// Save a checkpoint after this many steps, besides the one each minute
+    #[arg(long, value_name = "STEPS", value_parser = positive)]
+    pub checkpoint_every: Option<usize>,
+    /// Decides the split, the first weights, the order of the examples and dropout [default: 0]
+    #[arg(long)]
+    seed: Option<u64>,
 
     /// A second labelled file to evaluate on
     #[arg(long, value_name = "FILE", requires = "data", help_heading = "Data")]
@@ -40,36 +50,32 @@ pub struct Options {
     /// The share of each class to hold out for validation; 0 for none [default: 0.1]
     #[arg(long, value_name = "FRACTION", requires = "data", value_parser = below_one::<f64>, help_heading = "Data")]
     pub validation: Option<f64>,
-    /// The column of texts, by name or by number from 1
-    #[arg(long, value_name = "COLUMN", requires = "data", help_heading = "Data")]
-    text_column: Option<String>,
-    /// The column of labels, by name or by number from 1
-    #[arg(long, value_name = "COLUMN", requires = "data", help_heading = "Data")]
-    label_column: Option<String>,
-    /// The files' encoding, such as windows-1252 [default: UTF-8, or UTF-16 by its mark]
-    #[arg(long, requires = "data", help_heading = "Data")]
-    encoding: Option<String>,
+    #[command(flatten)]
+    pub reading: Reading,
     /// Cut longer examples to this many tokens [default: 512 for texts, none for vectors]
     #[arg(long, value_name = "TOKENS", requires = "data", value_parser = positive, help_heading = "Data")]
     pub max_len: Option<usize>,
 
+    /// Start from a saved model, with its layers and sizes
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["model", "dim", "heads", "layers", "size", "seq_len", "classes"], help_heading = "Model")]
+    pub from: Option<PathBuf>,
     /// [default: encoder for a file, attention for the max-index task]
     #[arg(long, help_heading = "Model")]
     model: Option<ModelKind>,
-    /// The width of a token's vector
-    #[arg(long, default_value_t = 128, value_parser = positive, help_heading = "Model")]
-    pub dim: usize,
-    /// Attention heads; they must divide the width
-    #[arg(long, default_value_t = 4, value_parser = positive, help_heading = "Model")]
-    heads: usize,
+    /// The width of a token's vector [default: 128]
+    #[arg(long, value_parser = positive, help_heading = "Model")]
+    dim: Option<usize>,
+    /// Attention heads; they must divide the width [default: 4]
+    #[arg(long, value_parser = positive, help_heading = "Model")]
+    heads: Option<usize>,
     /// Encoder layers [default: 1]
     #[arg(long, value_parser = positive, help_heading = "Model")]
     layers: Option<usize>,
-    /// The dropout rate; words are left out of texts at this rate too
-    #[arg(long, value_name = "RATE", default_value_t = 0.1, value_parser = below_one::<f32>, help_heading = "Model")]
-    dropout: f32,
+    /// The dropout rate; words are left out of texts at this rate too [default: 0.1]
+    #[arg(long, value_name = "RATE", value_parser = below_one::<f32>, help_heading = "Model")]
+    pub dropout: Option<f32>,
 
-    /// Passes over the data; 0 saves the initial model [default: 10, or 1000 for the max-index task]
+    /// Passes over the data; 0 saves the initial model [default: fewer for more rows; 1000 for the max-index task]
     #[arg(long, help_heading = "Training")]
     epochs: Option<usize>,
     /// Examples in a step [default: 32]
@@ -84,18 +90,21 @@ pub struct Options {
     /// [default: 0.01, or 0 for the max-index task]
     #[arg(long, value_name = "RATE", value_parser = not_negative, help_heading = "Training")]
     weight_decay: Option<f32>,
-    /// [default: 0.1, or 0 for the max-index task]
+    /// Whether rare classes count as much as common ones [default: none]
+    #[arg(long, help_heading = "Training")]
+    class_weights: Option<ClassWeights>,
+    /// [default: 0.1, or 0 with class weights and for the max-index task]
     #[arg(long, value_name = "SHARE", value_parser = below_one::<f32>, help_heading = "Training")]
     label_smoothing: Option<f32>,
     /// The largest norm of the gradients; 0 for no clipping [default: 0]
     #[arg(long, value_name = "NORM", value_parser = not_negative, help_heading = "Training")]
     clip: Option<f32>,
-    /// The attention kernels
-    #[arg(long, default_value = "fused", help_heading = "Training")]
-    attention: Implementation,
-    /// What matmul and attention multiply in
-    #[arg(long, default_value = "f32", help_heading = "Training")]
-    pub precision: Precision,
+    /// The attention kernels [default: fused]
+    #[arg(long, help_heading = "Training")]
+    attention: Option<Implementation>,
+    /// What matmul and attention multiply in [default: f32]
+    #[arg(long, help_heading = "Training")]
+    pub precision: Option<Precision>,
 
     /// The rows of the table [default: 256]
     #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
@@ -106,39 +115,38 @@ pub struct Options {
     /// The number of classes [default: 3]
     #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
     classes: Option<usize>,
-    /// The length of the second evaluation
-    #[arg(long, default_value_t = 12, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
-    pub eval_seq_len: usize,
+    /// The length of the second evaluation [default: 12]
+    #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
+    pub eval_seq_len: Option<usize>,
 }
 
 impl Options {
-    pub fn read_options(&self) -> ReadOptions {
-        ReadOptions {
-            text_column: self.text_column.clone(),
-            label_column: self.label_column.clone(),
-            encoding: self.encoding.clone(),
-            ..ReadOptions::default()
-        }
+    pub fn seed(&self) -> u64 {
+        self.seed.unwrap_or(0)
+    }
+
+    fn dim(&self) -> usize {
+        self.dim.unwrap_or(128)
     }
 
     pub fn task(&self) -> MaxIndex {
         let usual = MaxIndex::default();
         MaxIndex {
             size: self.size.unwrap_or(usual.size),
-            dim: self.dim,
+            dim: self.dim(),
             seq_len: self.seq_len.unwrap_or(usual.seq_len),
             classes: self.classes.unwrap_or(usual.classes),
-            seed: self.seed,
+            seed: self.seed(),
         }
     }
 
     pub fn architecture(&self) -> Result<Architecture> {
-        let Self {
-            dim,
-            heads,
-            dropout,
-            ..
-        } = *self;
+        let (dim, heads) = (self.dim(), self.heads.unwrap_or(4));
+        let dropout = self.dropout.unwrap_or(0.1);
+        ensure!(
+            dim <= WIDEST,
+            "--dim {dim} is past the limit of {WIDEST}; choose a smaller width"
+        );
         let usual = if self.data.is_some() {
             ModelKind::Encoder
         } else {
@@ -181,18 +189,19 @@ impl Options {
         set(&mut recipe.optimiser.weight_decay, self.weight_decay);
         set(&mut recipe.optimiser.clip, self.clip);
         set(&mut recipe.schedule, self.schedule);
+        set(&mut recipe.class_weights, self.class_weights);
+        if recipe.class_weights != ClassWeights::None {
+            // The smoothed share is weighted too, and would draw every example to the rare classes.
+            recipe.label_smoothing = 0.0;
+        }
         set(&mut recipe.label_smoothing, self.label_smoothing);
         if recipe.token_dropout > 0.0 {
-            recipe.token_dropout = self.dropout;
+            set(&mut recipe.token_dropout, self.dropout);
         }
-        (recipe.implementation, recipe.seed) = (self.attention, self.seed);
+        set(&mut recipe.implementation, self.attention);
+        recipe.seed = self.seed();
         recipe
     }
-}
-
-fn positive(text: &str) -> Result<usize, &'static str> {
-    let number = text.parse().ok().filter(|number| *number > 0);
-    number.ok_or("it must be a whole number of at least 1")
 }
 
 fn not_negative(text: &str) -> Result<f32, &'static str> {

@@ -1,64 +1,74 @@
 //! A progress bar on a terminal, and a line for each tenth of the run in a log.
 
-use std::time::{Duration, Instant};
-
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
-use wgpu_attn::Metrics;
+use wgpu_attn::train::{Run, Trainer};
 
-use crate::cli::output::note;
-
-/// Reading the loss makes a GPU wait, so it is done rarely.
-const INTERVAL: Duration = Duration::from_millis(250);
+use crate::cli::output::{note, percent};
 
 pub(super) struct Progress {
     bar: ProgressBar,
-    steps_per_epoch: usize,
-    total_steps: usize,
-    shown_at: Instant,
-    tenths_logged: usize,
+    /// The steps that were done before this process.
+    first_step: usize,
+    /// The epoch and the number of measurements that the bar's message is of.
+    shown: (usize, usize),
 }
 
 impl Progress {
-    pub fn new(steps_per_epoch: usize, total_steps: usize) -> Self {
+    pub fn new(trainer: &Trainer) -> Self {
         let style = ProgressStyle::with_template("{msg}  {wide_bar:.cyan/blue}  {eta} left");
-        let bar =
-            ProgressBar::new(total_steps as u64).with_style(style.expect("the template is valid"));
+        let first_step = trainer.steps_done();
+        let bar = ProgressBar::new(trainer.total_steps() as u64)
+            .with_style(style.expect("the template is valid"))
+            .with_position(first_step as u64);
+        bar.reset_eta();
         Self {
             bar,
-            steps_per_epoch,
-            total_steps,
-            shown_at: Instant::now(),
-            tenths_logged: 0,
+            first_step,
+            shown: (0, 0),
         }
     }
 
-    pub fn is_due(&self, step: usize) -> bool {
-        match self.bar.is_hidden() {
-            true => self.tenths(step) > self.tenths_logged,
-            false => self.shown_at.elapsed() >= INTERVAL,
-        }
-    }
-
-    /// `metrics` are those of the steps since the last call.
-    pub fn show(&mut self, step: usize, metrics: Metrics) {
-        let [epoch, epochs] =
-            [step, self.total_steps].map(|steps| steps.div_ceil(self.steps_per_epoch));
-        let message = format!("epoch {epoch}/{epochs}  loss {:.4}", metrics.loss);
+    /// Call it after each step.
+    pub fn show(&mut self, run: &Run) {
+        let (step, total) = (run.trainer().steps_done(), run.trainer().total_steps());
         if self.bar.is_hidden() {
-            let left = self
-                .bar
-                .elapsed()
-                .mul_f64((self.total_steps - step) as f64 / step as f64);
-            note!("{message}  {:#} left", HumanDuration(left));
+            if 10 * step / total > 10 * (step - 1) / total {
+                let left = (total - step) as f64 / (step - self.first_step) as f64;
+                note!(
+                    "{}  {:#} left",
+                    message(run),
+                    HumanDuration(self.bar.elapsed().mul_f64(left))
+                );
+            }
+            return;
+        }
+        let measurements = run.history().training.len() + run.history().validation.len();
+        let state = (step.div_ceil(run.trainer().steps_per_epoch()), measurements);
+        if std::mem::replace(&mut self.shown, state) != state {
+            self.bar.set_message(message(run));
         }
         self.bar.set_position(step as u64);
-        self.bar.set_message(message);
-        (self.shown_at, self.tenths_logged) = (Instant::now(), self.tenths(step));
     }
+}
 
-    fn tenths(&self, step: usize) -> usize {
-        10 * step / self.total_steps
-    }
+fn message(run: &Run) -> String {
+    let (trainer, history) = (run.trainer(), run.history());
+    let [epoch, epochs] = [trainer.steps_done(), trainer.total_steps()]
+        .map(|steps| steps.div_ceil(trainer.steps_per_epoch()));
+    let mut parts = vec![format!("epoch {epoch}/{epochs}")];
+    parts.extend(
+        history
+            .training
+            .last()
+            .map(|it| format!("loss {:.4}", it.loss)),
+    );
+    parts.extend(
+        history
+            .validation
+            .last()
+            .map(|it| format!("validation {}", percent(it.accuracy))),
+    );
+    parts.join("  ")
 }
 
 impl Drop for Progress {

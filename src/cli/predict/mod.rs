@@ -1,0 +1,108 @@
+//! `wgpu-attn predict`
+
+mod printer;
+
+use std::io::{self, IsTerminal, Write};
+use std::iter;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use wgpu_attn::files::{Inputs, ReadOptions, read_inputs, stream_texts};
+use wgpu_attn::model::Model;
+use wgpu_attn::{Device, DeviceChoice, FutureExt, Precision};
+
+use super::Common;
+use super::input::{Reading, note_cut, positive, predictor};
+use super::output::note;
+use printer::{Format, Printer};
+
+const STANDARD_INPUT: &str = "standard input";
+
+#[derive(Args)]
+pub struct Options {
+    /// The folder that `train` wrote
+    model: PathBuf,
+    /// A file in any format that `train` reads, with or without labels [default: one text a line on standard input]
+    data: Option<PathBuf>,
+    /// A text to classify; it may be given several times
+    #[arg(long, conflicts_with = "data", allow_hyphen_values = true)]
+    text: Vec<String>,
+    /// How many of the likeliest labels to give [default: 1, or all in JSON]
+    #[arg(long, value_name = "K", value_parser = positive)]
+    top_k: Option<usize>,
+    /// [default: table, or jsonl with --json]
+    #[arg(long)]
+    format: Option<Format>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+/// What to call the records' origin, and the records a chunk at a time.
+type Source = (String, Box<dyn Iterator<Item = wgpu_attn::Result<Inputs>>>);
+
+pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
+    let format = options.format.unwrap_or(if common.json {
+        Format::Jsonl
+    } else {
+        Format::Table
+    });
+    ensure!(
+        format == Format::Jsonl || !common.json,
+        "--json and --format ask for different outputs; keep one"
+    );
+    let has_texts = !options.text.is_empty();
+    let model = match has_texts {
+        true => Model::load_for(&options.model, &options.text)?,
+        false => Model::load(&options.model)?,
+    };
+    let reading = options
+        .reading
+        .options(model.columns.hints(&model.config.labels));
+    let (origin, chunks) = open_source(options, &reading)?;
+    let device = if has_texts && common.device == DeviceChoice::Auto {
+        note!("Device: CPU, which answers before a GPU would have started");
+        Device::cpu()
+    } else {
+        common.open(Precision::F32)?
+    };
+    let mut predictor = predictor(&device, model, &options.model)?;
+
+    let mut printer = Printer::new(format, &predictor.config().labels.0, options.top_k);
+    let mut cut = 0;
+    for inputs in chunks {
+        let inputs = inputs?;
+        let encoded = predictor.config().features.encode(&inputs);
+        let (data, cut_here) = encoded.with_context(|| origin.clone())?;
+        let predictions = predictor
+            .predict(&data)
+            .block_on()
+            .with_context(|| origin.clone())?;
+        io::stdout().write_all(&printer.lines(&inputs, &predictions)?)?;
+        cut += cut_here;
+    }
+    note_cut(cut, &predictor.config().features);
+    Ok(())
+}
+
+fn open_source(options: &Options, reading: &ReadOptions) -> Result<Source> {
+    if !options.text.is_empty() {
+        let texts = Inputs::Texts(options.text.clone());
+        return Ok(("--text".into(), Box::new(iter::once(Ok(texts)))));
+    }
+    if let Some(path) = options
+        .data
+        .as_deref()
+        .filter(|path| *path != Path::new("-"))
+    {
+        return Ok((
+            path.display().to_string(),
+            Box::new(read_inputs(path, reading)?),
+        ));
+    }
+    if io::stdin().is_terminal() {
+        note!("Type one text a line. Ctrl-C ends.");
+    }
+    let lines = stream_texts(STANDARD_INPUT, io::stdin(), reading);
+    Ok((STANDARD_INPUT.into(), Box::new(lines)))
+}

@@ -1,0 +1,120 @@
+//! Files of tensors, and writing files so that they are never seen half written.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+
+use crate::{Array, Error, Result, Weights};
+
+pub(crate) type Cause = Box<dyn std::error::Error>;
+
+/// A file that is whole on the disk under a temporary name. It is removed unless it is committed.
+pub(crate) struct Staged {
+    path: PathBuf,
+    partial: PathBuf,
+}
+
+impl Staged {
+    /// `encoded` is the content, or why there is none.
+    pub fn new(path: &Path, encoded: Result<Vec<u8>, impl Into<Cause>>) -> Result<Self> {
+        let bytes = encoded.map_err(|cause| Error::file(path, cause.into()))?;
+        let staged = Self {
+            path: path.into(),
+            partial: Self::partial_of(path),
+        };
+        let written = File::create(&staged.partial).and_then(|mut file| {
+            file.write_all(&bytes)?;
+            file.sync_all()
+        });
+        written.map_err(|cause| unwritable(path, cause))?;
+        Ok(staged)
+    }
+
+    pub fn tensors<'a>(
+        path: &Path,
+        tensors: impl IntoIterator<Item = (String, &'a Array)>,
+        metadata: Option<HashMap<String, String>>,
+    ) -> Result<Self> {
+        let view = |(name, Array { shape, values }): (String, &'a Array)| {
+            TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values))
+                .map(|view| (name, view))
+        };
+        let views: Result<Vec<_>, _> = tensors.into_iter().map(view).collect();
+        Self::new(
+            path,
+            views.and_then(|views| safetensors::serialize(views, metadata)),
+        )
+    }
+
+    /// The temporary name, which a process that is killed may leave behind.
+    pub fn partial_of(path: &Path) -> PathBuf {
+        path.with_added_extension("wgpu-attn-partial")
+    }
+
+    /// Takes the place of any file of its name.
+    pub fn commit(self) -> Result<()> {
+        fs::rename(&self.partial, &self.path).map_err(|cause| unwritable(&self.path, cause))
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.partial);
+    }
+}
+
+pub(super) fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::file(
+        path,
+        format!("cannot be written: {cause}; check the free space and the permissions"),
+    )
+}
+
+/// Decodes one of our files. Only the parts that `decode` looks at are read from the disk.
+pub(crate) fn read<T>(path: &Path, decode: impl FnOnce(&[u8]) -> Result<T, Cause>) -> Result<T> {
+    // SAFETY: a mapped file must not change. Ours are only ever replaced by renaming, which leaves
+    // the mapped one as it is, and the map ends with this call.
+    let bytes = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
+    let outcome = match bytes {
+        Ok(bytes) => {
+            decode(&bytes).map_err(|cause| format!("it is damaged, or not wgpu-attn's ({cause})"))
+        }
+        Err(cause) => Err(format!("cannot be read: {cause}")),
+    };
+    outcome.map_err(|problem| {
+        Error::file(
+            path,
+            format!("{problem}; copy the folder again, or train anew"),
+        )
+    })
+}
+
+/// The tensors of a safetensors file. Of the matrix that `only` names, just those rows are read.
+pub(crate) fn decode_tensors(
+    bytes: &[u8],
+    only: Option<(&str, &[usize])>,
+) -> Result<Weights, Cause> {
+    let mut weights = Weights::new();
+    for (name, view) in SafeTensors::deserialize(bytes)?.tensors() {
+        if view.dtype() != Dtype::F32 {
+            return Err(format!("the tensor {name:?} is {}, not F32", view.dtype()).into());
+        }
+        let mut shape = view.shape().to_vec();
+        let values = match (only, &mut shape[..]) {
+            (Some((table, rows)), [height, width @ (1..)]) if table == name => {
+                *height = rows.len();
+                let row = |row: &usize| view.data().chunks(width.saturating_mul(4)).nth(*row);
+                let rows: Option<Vec<_>> = rows.iter().map(row).collect();
+                bytemuck::pod_collect_to_vec(&rows.ok_or("the table lacks rows")?.concat())
+            }
+            _ => bytemuck::pod_collect_to_vec(view.data()),
+        };
+        weights.insert(name, Array { shape, values });
+    }
+    Ok(weights)
+}
