@@ -1,0 +1,108 @@
+"""Writes tests/models/*/expected.jsonl: those models' predictions, by PyTorch in float64.
+
+It follows docs/model-folder.md, and shares no code with the crate.
+"""
+
+import csv
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn import functional
+
+TESTS = Path(__file__).resolve().parent.parent / "tests"
+
+
+class SavedEncoder:
+    def __init__(self, name: str) -> None:
+        self.folder = TESTS / "models" / name
+        self.config: dict[str, Any] = json.loads(self.read("config.json"))
+        tensors = load_file(self.folder / "model.safetensors")
+        self.weights = {key: tensor.double() for key, tensor in tensors.items()}
+
+    def read(self, name: str) -> str:
+        return (self.folder / name).read_text(encoding="utf-8")
+
+    def parameters(self, name: str) -> tuple[Tensor, Tensor]:
+        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+
+    def linear(self, name: str, x: Tensor) -> Tensor:
+        return functional.linear(x, *self.parameters(name))
+
+    def norm(self, name: str, x: Tensor) -> Tensor:
+        return functional.layer_norm(x, x.shape[-1:], *self.parameters(name))
+
+    def embed(self, text: str) -> Tensor:
+        pieces = json.loads(self.read("vocabulary.json"))
+        vectors = []
+        for word in re.findall(r"\w+|\S", text.lower()):
+            marked = f"<{word}>"
+            runs = [
+                marked[start : start + length]
+                for length in range(3, min(6, len(marked)))
+                for start in range(len(marked) - length + 1)
+            ]
+            rows = [pieces.index(it) for it in [marked, *runs] if it in pieces]
+            total = self.weights["embedding.weight"][rows].sum(0)
+            vectors.append(total / max(len(rows), 1) ** 0.5)
+        return add_positions(torch.stack(vectors), 0.1)
+
+    def project(self, line: str) -> Tensor:
+        channels = [list(map(float, it.split(","))) for it in line.split(":")[:-1]]
+        features = self.config["features"]
+        x, mean, deviation = (
+            torch.tensor(it, dtype=torch.float64)
+            for it in (channels, features["mean"], features["deviation"])
+        )
+        return add_positions(self.linear("projection", (x.T - mean) / deviation), 1.0)
+
+    def layer(self, name: str, x: Tensor) -> Tensor:
+        normed = self.norm(f"{name}.attention_norm", x)
+        query, key, value = (
+            self.linear(f"{name}.attention.{part}", normed)
+            .unflatten(1, (self.config["architecture"]["heads"], -1))
+            .transpose(0, 1)
+            for part in ("query", "key", "value")
+        )
+        heads = functional.scaled_dot_product_attention(query, key, value)
+        x = x + self.linear(
+            f"{name}.attention.output", heads.transpose(0, 1).flatten(1)
+        )
+        normed = self.norm(f"{name}.feed_forward_norm", x)
+        hidden = functional.gelu(self.linear(f"{name}.feed_forward.up", normed))
+        return x + self.linear(f"{name}.feed_forward.down", hidden)
+
+    def predict(self, x: Tensor) -> str:
+        for index in range(self.config["architecture"]["layers"]):
+            x = self.layer(f"layers.{index}", x)
+        logits = self.linear("classifier", self.norm("norm", x).mean(0))
+        shares = (logits / self.config["temperature"]).softmax(0).tolist()
+        labels = self.config["labels"]
+        label = labels[int(logits.argmax())]
+        return json.dumps({"label": label, "probabilities": dict(zip(labels, shares))})
+
+    def write(self, examples: list[Tensor]) -> None:
+        lines = [self.predict(x) + "\n" for x in examples]
+        (self.folder / "expected.jsonl").write_text("".join(lines))
+
+
+def add_positions(x: Tensor, scale: float) -> Tensor:
+    positions, columns = (torch.arange(size).double() for size in x.shape)
+    angles = positions[:, None] / 10_000 ** (columns // 2 * 2 / len(columns))
+    return x + scale * torch.where(columns % 2 == 0, angles.sin(), angles.cos())
+
+
+def main() -> None:
+    text, vectors = SavedEncoder("text"), SavedEncoder("vectors")
+    with (TESTS / "inputs" / "clean.csv").open(encoding="utf-8") as file:
+        text.write([text.embed(row["text"]) for row in csv.DictReader(file)])
+    data = (TESTS / "inputs" / "unequal_lengths.ts").read_text().split("@data")[1]
+    vectors.write([vectors.project(line) for line in data.split()])
+
+
+if __name__ == "__main__":
+    main()
