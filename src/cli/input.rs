@@ -119,9 +119,7 @@ pub fn encode_labelled(
 
 pub fn note_cut(cut: usize, features: &Features) {
     if let (1.., Some(most)) = (cut, features.max_len()) {
-        note!(
-            "  {cut} examples were cut to their first {most} tokens; `train --max-len` sets that"
-        );
+        note!("  Examples cut to their first {most} tokens (`train --max-len`): {cut}");
     }
 }
 

@@ -120,21 +120,36 @@ impl Features {
         Ok(())
     }
 
-    /// The examples as tokens, and how many of them were cut to the length limit.
+    /// The examples as tokens, and how many of them were cut to the length limit. A text
+    /// without any known word has no tokens.
     pub fn encode(&self, inputs: &Inputs) -> Result<(Dataset, usize)> {
         match (self, inputs) {
             (Self::Text(features), Inputs::Texts(texts)) => {
-                let corpus = Corpus::new(texts.iter().map(String::as_str), features.max_len);
-                let tokens = Tokens::Words {
-                    words: corpus.words,
-                    bags: corpus
-                        .distinct
-                        .iter()
-                        .map(|word| features.vocabulary.bag(word))
-                        .collect(),
-                    spellings: corpus.distinct,
-                };
-                Ok((Dataset::new(tokens, corpus.lengths), corpus.cut))
+                let mut corpus = Corpus::new(texts.iter().map(String::as_str), features.max_len);
+                let bags: Vec<_> = corpus
+                    .distinct
+                    .iter()
+                    .map(|word| features.vocabulary.bag(word))
+                    .collect();
+                // Positions alone would still give some answer, and often a confident one.
+                corpus.empty_texts_without(|word| !bags[word as usize].is_empty());
+                let Corpus {
+                    words,
+                    distinct: spellings,
+                    lengths,
+                    cut,
+                } = corpus;
+                Ok((
+                    Dataset::new(
+                        Tokens::Words {
+                            words,
+                            bags,
+                            spellings,
+                        },
+                        lengths,
+                    ),
+                    cut,
+                ))
             }
             (Self::Vectors(features), Inputs::Vectors(sequences)) => features.encode(sequences),
             _ => Err(self.refuse(inputs)),

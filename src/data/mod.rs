@@ -4,6 +4,7 @@ mod dataset;
 mod features;
 mod max_index;
 mod split;
+mod thinning;
 mod vocabulary;
 mod words;
 
@@ -14,4 +15,5 @@ pub use split::{Labels, hold_out};
 
 pub(crate) use dataset::Tokens;
 pub(crate) use split::shuffled;
+pub(crate) use thinning::Thinning;
 pub(crate) use vocabulary::Vocabulary;

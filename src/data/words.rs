@@ -51,6 +51,22 @@ impl Corpus {
         }
         corpus
     }
+
+    /// Takes all words from each text of which none passes the test.
+    pub fn empty_texts_without(&mut self, test: impl Fn(u32) -> bool) {
+        let (mut read, mut written) = (0, 0);
+        for length in &mut self.lengths {
+            let text = read..read + *length;
+            read = text.end;
+            if self.words[text.clone()].iter().any(|word| test(*word)) {
+                self.words.copy_within(text, written);
+                written += *length;
+            } else {
+                *length = 0;
+            }
+        }
+        self.words.truncate(written);
+    }
 }
 
 /// Unicode's rules are slow, and never split a run of ASCII letters and digits.

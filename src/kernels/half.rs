@@ -80,7 +80,9 @@ impl Kernels {
             for ((name, found), (_, expected)) in results.iter().zip(&expected) {
                 let error = relative_error(found, expected);
                 if error.is_nan() || error > TOLERANCE {
-                    return Err(Error::Device(format!("f16 cannot be trusted: the driver gets {name} wrong (relative error {error:.1e})")));
+                    return Err(Error::Device(format!(
+                        "f16 cannot be trusted: the driver gets {name} wrong (relative error {error:.1e})"
+                    )));
                 }
             }
         }
@@ -176,7 +178,10 @@ impl Error {
 /// The norm of the difference over the norm of what was expected. NaN if either holds one.
 pub(crate) fn relative_error(found: &[f32], expected: &[f32]) -> f32 {
     let square = |value: f32| f64::from(value).powi(2);
-    let difference: f64 = found.iter().zip(expected).fold(0.0, |sum, (a, b)| sum + square(a - b));
+    let difference: f64 = found
+        .iter()
+        .zip(expected)
+        .fold(0.0, |sum, (a, b)| sum + square(a - b));
     let size: f64 = expected.iter().copied().map(square).sum();
     (difference / size.max(f64::MIN_POSITIVE)).sqrt() as f32
 }
@@ -193,14 +198,23 @@ mod tests {
     #[ignore = "needs Mesa's software driver, version 26 or later"]
     fn the_trial_catches_a_driver_that_computes_wrongly() {
         let choice = DeviceChoice::Named("llvmpipe".into());
-        let device = Tier::F16.open(&choice, Default::default()).block_on().unwrap();
+        let device = Tier::F16
+            .open(&choice, Default::default())
+            .block_on()
+            .unwrap();
         let gpu = device.gpu().unwrap();
         let kernels = Kernels::new(&gpu.kernels.device).unwrap();
         let fragment = Fragment {
             side: 16,
             subgroup_width: 32,
         };
-        let refusal = kernels.with_fragment(fragment, &gpu.queue).block_on().unwrap_err();
-        assert!(refusal.to_string().contains("the driver gets matmul wrong"), "{refusal}");
+        let refusal = kernels
+            .with_fragment(fragment, &gpu.queue)
+            .block_on()
+            .unwrap_err();
+        assert!(
+            refusal.to_string().contains("the driver gets matmul wrong"),
+            "{refusal}"
+        );
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Architecture, Config, Evaluation, Prediction};
-use crate::data::{Dataset, Features, Tokens};
+use crate::data::{Dataset, Features, Thinning, Tokens};
 use crate::error::ensure;
 use crate::nn::Embedding;
 use crate::{
@@ -141,15 +141,15 @@ impl Network {
 
     /// The examples of `data` with these numbers.
     pub fn batch(&self, data: &Dataset, examples: &[usize]) -> Result<Batch<'static>> {
-        self.batch_without(data, examples, || false)
+        self.thinned_batch(data, examples, Thinning::new(0.0, 0.0, 0))
     }
 
-    /// Like [`Self::batch`], without the tokens for which `drops` says so. No example loses all.
-    pub(crate) fn batch_without(
+    /// Like [`Self::batch`], with parts left out at random. No example loses all its tokens.
+    pub(crate) fn thinned_batch(
         &self,
         data: &Dataset,
         examples: &[usize],
-        mut drops: impl FnMut() -> bool,
+        mut thinning: Thinning,
     ) -> Result<Batch<'static>> {
         let (mut kept, mut lengths) = (Vec::new(), Vec::with_capacity(examples.len()));
         for &example in examples {
@@ -159,7 +159,7 @@ impl Network {
                 data.len()
             );
             let (tokens, start) = (data.examples[example].clone(), kept.len());
-            kept.extend(tokens.clone().filter(|_| !drops()));
+            kept.extend(tokens.clone().filter(|_| thinning.keeps_token()));
             if kept.len() == start {
                 kept.extend(tokens);
             }
@@ -173,9 +173,10 @@ impl Network {
         let kept = kept.into_iter();
         Ok(match (&*data.tokens, self.input) {
             (Tokens::Rows(rows), Input::Ids(ids)) => batch.ids(ids, kept.map(|token| rows[token])),
-            (Tokens::Words { words, bags, .. }, Input::Ids(ids)) => {
-                batch.bags(ids, kept.map(|token| &bags[words[token] as usize]))
-            }
+            (Tokens::Words { words, bags, .. }, Input::Ids(ids)) => batch.bags(
+                ids,
+                kept.map(|token| thinning.bag(&bags[words[token] as usize])),
+            ),
             (Tokens::Vectors { values, width }, Input::Vectors(x)) => {
                 let rows = kept.flat_map(|token| &values[token * width..][..*width]);
                 batch.values(x, rows.copied().collect::<Vec<_>>())

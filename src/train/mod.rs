@@ -8,7 +8,7 @@ pub use checkpoint::Checkpoint;
 pub use recipe::{ClassWeights, Recipe, Schedule};
 pub use run::{History, Point, Run};
 
-use crate::data::{Dataset, MaxIndex, shuffled};
+use crate::data::{Dataset, MaxIndex, Thinning, shuffled};
 use crate::dropout::derive_seed;
 use crate::error::ensure;
 use crate::model::{Capacity, Config, Model, Network, Purpose};
@@ -147,12 +147,11 @@ impl Trainer {
         let rest = &self.epoch.order[first..];
         let examples = &rest[..rest.len().min(recipe.batch_size)];
 
-        let mut random =
-            fastrand::Rng::with_seed(derive_seed(derive_seed(recipe.seed, u64::MAX), step as u64));
-        let drops = || recipe.token_dropout > 0.0 && random.f32() < recipe.token_dropout;
+        let seed = derive_seed(derive_seed(recipe.seed, u64::MAX), step as u64);
+        let thinning = Thinning::new(recipe.token_dropout, recipe.piece_dropout, seed);
         let batch = self
             .network
-            .batch_without(&self.epoch.data, examples, drops)?;
+            .thinned_batch(&self.epoch.data, examples, thinning)?;
         let optimiser = recipe.optimiser(step, self.total_steps());
         self.network.session.train(&batch, &optimiser)?;
         self.steps_done += 1;

@@ -64,6 +64,8 @@ pub struct Recipe {
     pub class_weights: ClassWeights,
     /// The share of tokens that are left out of each training batch.
     pub token_dropout: f32,
+    /// The share of each word's pieces that are left out of each training batch.
+    pub piece_dropout: f32,
     /// Which attention kernels to train through.
     pub implementation: Implementation,
     /// Decides the first weights, the order of the examples and all dropout.
@@ -84,6 +86,7 @@ impl Recipe {
             label_smoothing: 0.0,
             class_weights: ClassWeights::None,
             token_dropout: 0.0,
+            piece_dropout: 0.0,
             implementation: Implementation::Fused,
             seed: 0,
         }
@@ -107,7 +110,8 @@ impl Recipe {
         }
     }
 
-    /// [`Self::text`] or [`Self::vectors`], fitted to the size of the training data.
+    /// What `wgpu-attn train` uses: [`Self::text`] with piece dropout, or [`Self::vectors`], for as
+    /// many epochs as suit the number of examples.
     pub fn for_data(data: &Dataset) -> Self {
         // Steps grow with the square root of the rows: few rows need many passes, and many need few.
         let epochs = |scale: f64, most| {
@@ -116,6 +120,7 @@ impl Recipe {
         match *data.tokens {
             Tokens::Words { .. } => Self {
                 epochs: epochs(1000.0, 100),
+                piece_dropout: 0.5,
                 ..Self::text()
             },
             _ => Self {
@@ -128,6 +133,7 @@ impl Recipe {
     pub(super) fn check(&self) -> Result<()> {
         ensure!(self.batch_size > 0, "the batch size must be at least 1");
         check_rate(self.token_dropout)?;
+        check_rate(self.piece_dropout)?;
         self.optimiser.check()
     }
 

@@ -141,8 +141,10 @@ impl Run {
             accuracy,
         });
 
+        // Accuracy moves a row at a time, and would pick a lucky epoch over a better one. But the
+        // plain loss would undo the class weights.
         let score = match self.trainer.recipe.class_weights {
-            ClassWeights::None => accuracy,
+            ClassWeights::None => -loss,
             ClassWeights::Balanced => evaluation.balanced_accuracy(),
         };
         let is_best = self.history.best.is_none_or(|(_, best)| score >= best);

@@ -20,7 +20,11 @@ fn without_a_driver_auto_takes_the_cpu_and_gpu_fails() {
     let desk = Desk::new();
     let run = |line: &str| -> Ran {
         let mut command = desk.command(line);
-        command.env("VK_DRIVER_FILES", "/nonexistent").output().unwrap().into()
+        command
+            .env("VK_DRIVER_FILES", "/nonexistent")
+            .output()
+            .unwrap()
+            .into()
     };
     let ran = run("train --epochs 1 --json --device auto").noted(&["CPU", "no hardware GPU"]);
     assert_eq!(ran.json()["device"]["kind"], "cpu");
@@ -31,6 +35,8 @@ fn without_a_driver_auto_takes_the_cpu_and_gpu_fails() {
 
 #[test]
 fn the_precision_reported_is_the_one_used() {
-    let ran = Desk::new().train("--epochs 1 --precision f16").noted(&["Using f32"]);
+    let ran = Desk::new()
+        .train("--epochs 1 --precision f16")
+        .noted(&["Using f32"]);
     assert_eq!(ran.json()["precision"], "f32");
 }

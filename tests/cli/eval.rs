@@ -5,11 +5,20 @@ use super::*;
 #[test]
 fn it_repeats_the_scores_of_train() {
     let desk = Desk::new();
-    for (training, evaluation) in [("", "--seq-len 12"), ("tickets.csv --test clean.csv", "clean.csv")] {
-        let trained = desk.train(&format!("{training} --epochs 2 --out model --overwrite")).json();
+    for (training, evaluation) in [
+        ("", "--seq-len 12"),
+        ("tickets.csv --test clean.csv", "clean.csv"),
+    ] {
+        let trained = desk
+            .train(&format!("{training} --epochs 2 --out model --overwrite"))
+            .json();
         let scored = desk.run(&format!("eval model {evaluation} --json")).json();
         for figure in ["examples", "accuracy", "loss", "macro_f1"] {
-            assert_abs_diff_eq!(number(&scored[figure]), number(&trained["evaluations"][1][figure]), epsilon = 1e-6);
+            assert_abs_diff_eq!(
+                number(&scored[figure]),
+                number(&trained["evaluations"][1][figure]),
+                epsilon = 1e-6
+            );
         }
     }
     desk.run("eval model").refused(&["eval MODEL DATA"]);
@@ -21,7 +30,13 @@ fn the_loss_is_a_mean_over_examples_and_not_over_batches() {
     let text = "My parcel never arrived";
     let probabilities = &desk.predict("model", text)[0]["probabilities"];
     let [right, wrong] = ["delivery", "billing"].map(|label| -number(&probabilities[label]).ln());
-    desk.write("test.csv", format!("text,label\n{}{text},billing\n", format!("{text},delivery\n").repeat(256)));
+    desk.write(
+        "test.csv",
+        format!(
+            "text,label\n{}{text},billing\n",
+            format!("{text},delivery\n").repeat(256)
+        ),
+    );
     let loss = number(&desk.run("eval model test.csv --json").json()["loss"]);
     assert_abs_diff_eq!(loss, (256.0 * right + wrong) / 257.0, epsilon = 1e-5);
 }
@@ -30,16 +45,39 @@ fn the_loss_is_a_mean_over_examples_and_not_over_batches() {
 fn labels_that_the_model_lacks_count_as_mistakes() {
     let desk = Desk::with_model();
     let (parcel, refund) = ("My parcel never arrived", "Please refund my last payment");
-    desk.write("test.csv", format!("text,label\n{parcel},delivery\n{refund},billing\n{parcel},c\n{parcel},c\n"));
-    let result = desk.run("eval model test.csv --json").noted(&["2 examples", "\"c\""]).json();
-    assert_eq!([&result["examples"], &result["accuracy"], &result["macro_f1"]], [4.0, 0.5, 0.5]);
+    desk.write(
+        "test.csv",
+        format!("text,label\n{parcel},delivery\n{refund},billing\n{parcel},c\n{parcel},c\n"),
+    );
+    let result = desk
+        .run("eval model test.csv --json")
+        .noted(&["2 examples", "\"c\""])
+        .json();
+    assert_eq!(
+        [
+            &result["examples"],
+            &result["accuracy"],
+            &result["macro_f1"]
+        ],
+        [4.0, 0.5, 0.5]
+    );
     let delivery = json!({"label": "delivery", "examples": 1, "precision": 1.0 / 3.0, "recall": 1.0, "f1": 0.5});
     assert_eq!(result["classes"][1], delivery);
-    assert_eq!(result["confusions"], json!([{"label": "c", "predicted": "delivery", "examples": 2}]));
+    assert_eq!(
+        result["confusions"],
+        json!([{"label": "c", "predicted": "delivery", "examples": 2}])
+    );
 
     let tables = desk.run("eval model test.csv").succeeded().results;
-    let rows: Vec<_> = tables.lines().map(|row| Vec::from_iter(row.split_whitespace()).join(" ")).collect();
-    for row in ["accuracy 50.00 %", "delivery 1 33.33 % 100.00 % 50.00 %", "2 c delivery"] {
+    let rows: Vec<_> = tables
+        .lines()
+        .map(|row| Vec::from_iter(row.split_whitespace()).join(" "))
+        .collect();
+    for row in [
+        "accuracy 50.00 %",
+        "delivery 1 33.33 % 100.00 % 50.00 %",
+        "2 c delivery",
+    ] {
         assert!(rows.contains(&row.into()), "{tables}");
     }
 }
@@ -51,7 +89,10 @@ fn a_file_with_one_of_the_labels_keeps_their_order() {
     desk.write("four.csv", format!("text,label\n{rows}"));
     desk.train("four.csv --validation 0 --out model");
     desk.write("apple.csv", "text,label\nfruit,apple\n");
-    assert_eq!(desk.run("eval model apple.csv --json").json()["accuracy"], 1.0);
+    assert_eq!(
+        desk.run("eval model apple.csv --json").json()["accuracy"],
+        1.0
+    );
     let prediction = desk.run("predict model apple.csv --json").json();
     assert_eq!(prediction["label"], "apple");
     assert!(number(&prediction["probabilities"]["apple"]) > 0.5);

@@ -7,7 +7,15 @@ fn without_out_each_run_gets_a_new_folder() {
     let desk = Desk::new();
     for folder in ["clean-model", "clean-model-2"] {
         assert_eq!(desk.train("clean.csv --epochs 1").json()["out"], folder);
-        assert_eq!(desk.files_in(folder), ["config.json", "model.safetensors", "report.html", "vocabulary.json"]);
+        assert_eq!(
+            desk.files_in(folder),
+            [
+                "config.json",
+                "model.safetensors",
+                "report.html",
+                "vocabulary.json"
+            ]
+        );
     }
 }
 
@@ -16,23 +24,41 @@ fn a_model_is_replaced_only_on_request_and_alone() {
     let desk = Desk::with_model();
     let before = desk.weights("model");
     desk.write("model/notes.txt", "mine");
-    desk.run("train clean.csv --out model").refused(&["--overwrite"]);
-    desk.run("train clean.csv --out model --resume").refused(&["nothing to resume"]);
-    desk.run("train unclosed_quote.csv --out model --overwrite").refused(&["line 5"]);
+    desk.run("train clean.csv --out model")
+        .refused(&["--overwrite"]);
+    desk.run("train clean.csv --out model --resume")
+        .refused(&["nothing to resume"]);
+    desk.run("train unclosed_quote.csv --out model --overwrite")
+        .refused(&["line 5"]);
     assert!(desk.weights("model") == before);
 
     desk.train("--epochs 0 --out model --overwrite");
-    assert_eq!(desk.files_in("model"), ["config.json", "model.safetensors", "notes.txt", "report.html"]);
+    assert_eq!(
+        desk.files_in("model"),
+        [
+            "config.json",
+            "model.safetensors",
+            "notes.txt",
+            "report.html"
+        ]
+    );
     desk.write("model/vocabulary.json", "mine");
-    desk.run("train clean.csv --out model --overwrite").refused(&["vocabulary.json"]);
+    desk.run("train clean.csv --out model --overwrite")
+        .refused(&["vocabulary.json"]);
 }
 
 #[test]
 fn overwrite_spares_other_programs_files_of_the_same_names() {
-    for name in ["config.json", "model.safetensors", "vocabulary.json", "report.html"] {
+    for name in [
+        "config.json",
+        "model.safetensors",
+        "vocabulary.json",
+        "report.html",
+    ] {
         let (desk, path) = (Desk::new(), format!("theirs/{name}"));
         desk.write(&path, "{}");
-        desk.run("train clean.csv --out theirs --overwrite").refused(&[name, "--out"]);
+        desk.run("train clean.csv --out theirs --overwrite")
+            .refused(&[name, "--out"]);
         assert_eq!(desk.read(&path), "{}");
         assert_eq!(desk.files_in("theirs"), [name]);
     }
@@ -40,7 +66,9 @@ fn overwrite_spares_other_programs_files_of_the_same_names() {
 
 #[test]
 fn an_unwritable_folder_fails_before_training() {
-    let ran = Desk::new().run("train clean.csv --out clean.csv/model").refused(&["--out", "cannot be written"]);
+    let ran = Desk::new()
+        .run("train clean.csv --out clean.csv/model")
+        .refused(&["--out", "cannot be written"]);
     assert!(!ran.notes.contains("epoch"));
 }
 
@@ -50,18 +78,27 @@ fn a_save_that_fails_midway_leaves_the_previous_model() {
     let before = desk.predict("model", "parcel");
     // The last file to be written finds a folder in its way.
     desk.write("model/config.json.wgpu-attn-partial/obstacle", "");
-    desk.run("train tickets.csv --epochs 1 --out model --overwrite").refused(&["config.json", "cannot be written"]);
+    desk.run("train tickets.csv --epochs 1 --out model --overwrite")
+        .refused(&["config.json", "cannot be written"]);
     assert_eq!(desk.predict("model", "parcel"), before);
 }
 
 #[test]
 fn cut_files_are_refused_by_name() {
     let desk = Desk::with_model();
-    for name in ["model/config.json", "model/model.safetensors", "model/vocabulary.json"] {
+    for name in [
+        "model/config.json",
+        "model/model.safetensors",
+        "model/vocabulary.json",
+    ] {
         let whole = fs::read(desk.path(name)).unwrap();
         for kept in [0, 7, whole.len() / 2] {
             desk.write(name, &whole[..kept]);
-            for command in ["predict model --text a", "eval model clean.csv", "train clean.csv --from model"] {
+            for command in [
+                "predict model --text a",
+                "eval model clean.csv",
+                "train clean.csv --from model",
+            ] {
                 desk.run(command).refused(&[&name[6..], "train anew"]);
             }
         }
@@ -72,11 +109,13 @@ fn cut_files_are_refused_by_name() {
 #[test]
 fn foreign_and_inconsistent_files_are_refused() {
     let desk = Desk::with_model();
-    desk.run("predict clean.csv --text a").refused(&["clean.csv", "no config.json"]);
+    desk.run("predict clean.csv --text a")
+        .refused(&["clean.csv", "no config.json"]);
     let refused_with = |name: &str, content: Vec<u8>, said: &str| {
         let whole = fs::read(desk.path(name)).unwrap();
         desk.write(name, content);
-        desk.run("predict model clean.csv").refused(&["model", said]);
+        desk.run("predict model clean.csv")
+            .refused(&["model", said]);
         desk.write(name, whole);
     };
     for (pointer, value, said) in [
@@ -93,7 +132,11 @@ fn foreign_and_inconsistent_files_are_refused() {
         *config.pointer_mut(pointer).unwrap() = value;
         refused_with("model/config.json", config.to_string().into(), said);
     }
-    refused_with("model/vocabulary.json", br#"["a"]"#.into(), "embedding.weight");
+    refused_with(
+        "model/vocabulary.json",
+        br#"["a"]"#.into(),
+        "embedding.weight",
+    );
 
     let weights = desk.weights("model");
     let claims_too_much = [&(1_u64 << 40).to_le_bytes(), &weights[8..]].concat();

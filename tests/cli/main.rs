@@ -78,7 +78,9 @@ impl Desk {
 
     fn files_in(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).unwrap();
-        let mut names: Vec<_> = entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> = entries
+            .map(|it| it.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names
     }
@@ -86,11 +88,16 @@ impl Desk {
     /// `line` is split at spaces. The device is the CPU, unless it names one.
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wgpu-attn"));
-        command.current_dir(self.0.path()).args(line.split_whitespace());
+        command
+            .current_dir(self.0.path())
+            .args(line.split_whitespace());
         if !line.contains("--device") {
             command.args(["--device", "cpu"]);
         }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -108,13 +115,15 @@ impl Desk {
     /// Trains a small model, which must succeed.
     #[track_caller]
     fn train(&self, arguments: &str) -> Ran {
-        self.run(&format!("train {arguments} {SMALL} --json")).succeeded()
+        self.run(&format!("train {arguments} {SMALL} --json"))
+            .succeeded()
     }
 
     /// The predictions for one text a line.
     #[track_caller]
     fn predict(&self, model: &str, texts: &str) -> Vec<Value> {
-        self.pipe(texts, &format!("predict {model} --json")).json_lines()
+        self.pipe(texts, &format!("predict {model} --json"))
+            .json_lines()
     }
 }
 
@@ -145,7 +154,11 @@ impl Ran {
     #[track_caller]
     fn noted(self, parts: &[&str]) -> Self {
         for part in parts {
-            assert!(self.notes.contains(part), "{part:?} is not in: {}", self.notes);
+            assert!(
+                self.notes.contains(part),
+                "{part:?} is not in: {}",
+                self.notes
+            );
         }
         self
     }
@@ -165,7 +178,10 @@ impl Ran {
     #[track_caller]
     fn json_lines(self) -> Vec<Value> {
         let results = self.succeeded().results;
-        results.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        results
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 

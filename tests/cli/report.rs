@@ -5,9 +5,16 @@ use super::*;
 #[test]
 fn it_has_every_part_and_says_that_it_quotes() {
     let desk = Desk::new();
-    desk.train("tickets.csv --epochs 2 --out model").noted(&["report.html", "quotes"]);
+    desk.train("tickets.csv --epochs 2 --out model")
+        .noted(&["report.html", "quotes"]);
     let page = desk.read("model/report.html");
-    for part in ["quotes texts", "Loss by epoch", "Accuracy, % by epoch", "Confusion matrix", "class=\"mistake\""] {
+    for part in [
+        "quotes texts",
+        "Loss by epoch",
+        "Accuracy, % by epoch",
+        "Confusion matrix",
+        "class=\"mistake\"",
+    ] {
         assert!(page.contains(part), "{part}");
     }
     for outside in ["http:", "https:", "src=", "href=", "<script", "NaN"] {
@@ -34,9 +41,16 @@ fn texts_and_labels_stay_text() {
 #[test]
 fn every_kind_of_run_gets_one() {
     let desk = Desk::new();
-    for run in ["--epochs 1", "clean.csv --epochs 0 --validation 0", "unequal_lengths.ts --epochs 1"] {
+    for run in [
+        "--epochs 1",
+        "clean.csv --epochs 0 --validation 0",
+        "unequal_lengths.ts --epochs 1",
+    ] {
         desk.train(&format!("{run} --out model --overwrite"));
         let page = desk.read("model/report.html");
-        assert!(page.ends_with("</html>") && !page.contains("quotes texts"), "{run}");
+        assert!(
+            page.ends_with("</html>") && !page.contains("quotes texts"),
+            "{run}"
+        );
     }
 }

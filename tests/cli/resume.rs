@@ -10,7 +10,10 @@ const CHECKPOINT: &str = "broken/wgpu-attn.checkpoint";
 
 /// A run into `broken` that has written a checkpoint.
 fn under_way(desk: &Desk, more: &str) -> Child {
-    let mut child = desk.command(&format!("train {RUN} {SMALL} --out broken {more}")).spawn().unwrap();
+    let mut child = desk
+        .command(&format!("train {RUN} {SMALL} --out broken {more}"))
+        .spawn()
+        .unwrap();
     while !desk.path(CHECKPOINT).exists() {
         assert_eq!(child.try_wait().unwrap(), None);
         std::thread::sleep(std::time::Duration::from_millis(1));
@@ -45,8 +48,15 @@ fn ctrl_c_saves_and_the_options_are_remembered() {
     let desk = Desk::new();
     let child = under_way(&desk, "");
     let signal = format!("kill -INT {}", child.id());
-    assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
-    let ran = Ran::from(child.wait_with_output().unwrap()).noted(&["train --resume --out \"broken\""]);
+    assert!(
+        Command::new("sh")
+            .args(["-c", &signal])
+            .status()
+            .unwrap()
+            .success()
+    );
+    let ran =
+        Ran::from(child.wait_with_output().unwrap()).noted(&["train --resume --out \"broken\""]);
     assert_eq!(ran.status, Some(130));
     assert_ends_as_if_unbroken(&desk, "train --resume --out broken");
 }
@@ -55,12 +65,19 @@ fn ctrl_c_saves_and_the_options_are_remembered() {
 fn changes_and_damage_are_refused_and_cost_no_checkpoint() {
     let desk = Desk::new();
     kill(under_way(&desk, ""));
-    let (checkpoint, tickets) = (fs::read(desk.path(CHECKPOINT)).unwrap(), desk.read("tickets.csv"));
+    let (checkpoint, tickets) = (
+        fs::read(desk.path(CHECKPOINT)).unwrap(),
+        desk.read("tickets.csv"),
+    );
     let resume = |more: &str| desk.run(&format!("train --resume --out broken {more}"));
 
-    desk.run("train tickets.csv --out broken").refused(&["--resume", "--overwrite"]);
+    desk.run("train tickets.csv --out broken")
+        .refused(&["--resume", "--overwrite"]);
     resume("--lr 0.1").refused(&["settings have changed"]);
-    for (old, new) in [("never arrived", "arrived never"), ("password,account", "password,billing")] {
+    for (old, new) in [
+        ("never arrived", "arrived never"),
+        ("password,account", "password,billing"),
+    ] {
         desk.write("changed.csv", tickets.replacen(old, new, 1));
         resume("changed.csv").refused(&["data has changed"]);
     }
@@ -84,6 +101,8 @@ fn two_runs_cannot_share_a_folder() {
 #[test]
 fn a_run_killed_before_its_first_checkpoint_starts_again() {
     let desk = Desk::new();
-    desk.train("clean.csv --epochs 1 --out model --resume").noted(&["first step"]);
-    desk.run("train --resume --out nothing").refused(&["no checkpoint"]);
+    desk.train("clean.csv --epochs 1 --out model --resume")
+        .noted(&["first step"]);
+    desk.run("train --resume --out nothing")
+        .refused(&["no checkpoint"]);
 }

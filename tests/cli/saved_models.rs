@@ -9,7 +9,9 @@ fn format_1_models_still_give_their_predictions() {
         let desk = Desk::new();
         desk.copy(&format!("tests/models/{model}"), "model");
         assert_eq!(desk.config("model")["format_version"], 1);
-        let predictions = desk.run(&format!("predict model {data} --json")).json_lines();
+        let predictions = desk
+            .run(&format!("predict model {data} --json"))
+            .json_lines();
         let expected = desk.read("model/expected.jsonl");
         assert_eq!([predictions.len(), expected.lines().count()], [12, 12]);
         for (prediction, expected) in predictions.iter().zip(expected.lines()) {

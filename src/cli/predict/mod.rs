@@ -69,7 +69,7 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     let mut predictor = predictor(&device, model, &options.model)?;
 
     let mut printer = Printer::new(format, &predictor.config().labels.0, options.top_k);
-    let mut cut = 0;
+    let (mut cut, mut unknown) = (0, 0);
     for inputs in chunks {
         let inputs = inputs?;
         let encoded = predictor.config().features.encode(&inputs);
@@ -80,8 +80,12 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
             .with_context(|| origin.clone())?;
         io::stdout().write_all(&printer.lines(&inputs, &predictions)?)?;
         cut += cut_here;
+        unknown += data.lengths().filter(|length| *length == 0).count();
     }
     note_cut(cut, &predictor.config().features);
+    if unknown > 0 {
+        note!("  Texts with no word that the model knows, whose results are guesses: {unknown}");
+    }
     Ok(())
 }
 

@@ -108,7 +108,7 @@ pub(super) fn run(options: Options, common: &Common) -> Result<()> {
         "kept_epoch": kept_epoch,
         "train_seconds": history.seconds,
         "train_examples": examples,
-        "validation_accuracy_by_epoch": Value::from_iter(history.validation.iter().map(|it| it.accuracy)),
+        "validation_by_epoch": history.validation,
         "evaluations": Value::from_iter(scores.iter().map(score_json)),
         "out": destination.path.to_string_lossy(),
     });

@@ -195,8 +195,9 @@ impl Options {
             recipe.label_smoothing = 0.0;
         }
         set(&mut recipe.label_smoothing, self.label_smoothing);
-        if recipe.token_dropout > 0.0 {
-            set(&mut recipe.token_dropout, self.dropout);
+        if let Some(rate) = self.dropout.filter(|_| recipe.token_dropout > 0.0) {
+            recipe.token_dropout = rate;
+            recipe.piece_dropout = recipe.piece_dropout.min(5.0 * rate);
         }
         set(&mut recipe.implementation, self.attention);
         recipe.seed = self.seed();
