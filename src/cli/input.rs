@@ -105,7 +105,7 @@ pub fn encode_labelled(
         Inputs::Texts(_) => "words".into(),
         Inputs::Vectors(sequences) => format!("steps of {} features", sequences.features),
     };
-    let mut lengths: Vec<_> = data.lengths().collect();
+    let mut lengths: Vec<_> = data.lengths().filter(|length| *length > 0).collect();
     lengths.sort_unstable();
     if let (Some(shortest), Some(longest)) = (lengths.first(), lengths.last()) {
         note!(

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::storage::{Cause, Staged, decode_tensors, read, unwritable};
 use super::{Columns, Config, EMBEDDING, Model};
 use crate::data::{Features, Vocabulary};
+use crate::error::ensure;
 use crate::{Error, Result, Weights};
 
 const FORMAT_VERSION: u32 = 1;
@@ -57,6 +58,7 @@ impl Model {
     /// If writing fails, a model that was there is untouched. The files of two models are never
     /// taken for one.
     pub fn save(&self, folder: &Path) -> Result<()> {
+        check_finite(&self.weights)?;
         fs::create_dir_all(folder).map_err(|cause| unwritable(folder, cause))?;
         let stage = |name, json| Staged::new(&folder.join(name), json);
         let tensors = self.weights.iter().map(|(name, it)| (name.clone(), it));
@@ -112,16 +114,21 @@ impl Model {
         }
         model.weights = read(&folder.join(WEIGHTS), |bytes| {
             let weights = decode_tensors(bytes, rows.as_deref().map(|rows| (EMBEDDING, rows)))?;
-            match weights
-                .iter()
-                .find(|(_, it)| !it.values.iter().all(|it| it.is_finite()))
-            {
-                Some((name, _)) => Err(format!("the tensor {name:?} holds NaN or infinity").into()),
-                None => Ok(weights),
-            }
+            check_finite(&weights)?;
+            Ok(weights)
         })?;
         Ok(model)
     }
+}
+
+fn check_finite(weights: &Weights) -> Result<()> {
+    for (name, array) in weights {
+        ensure!(
+            array.values.iter().all(|it| it.is_finite()),
+            "the tensor {name:?} holds NaN or infinity"
+        );
+    }
+    Ok(())
 }
 
 fn check_version(folder: &Path) -> Result<()> {

@@ -9,8 +9,8 @@ use crate::{Device, Implementation, Result, Weights};
 /// A batch has up to this many examples, and up to this many tokens unless one example has more.
 const BATCH_EXAMPLES: usize = 128;
 const BATCH_TOKENS: usize = 4096;
-/// More than this many would not change the temperature.
-const CALIBRATION_EXAMPLES: usize = 10_000;
+/// The temperature is one number, so a sample with this many logits is enough to fit it.
+const CALIBRATION_LOGITS: usize = 4_000_000;
 
 /// A [`Model`] on a device. It takes examples of any number and length, and a prediction does not
 /// depend on the examples beside it.
@@ -58,7 +58,8 @@ impl Predictor {
     /// Fits the temperature to labelled examples that training did not see, and uses it from now
     /// on. Store it in [`Model::temperature`] to keep it.
     pub async fn calibrate(&mut self, data: &Dataset) -> Result<f64> {
-        let stride = data.len().div_ceil(CALIBRATION_EXAMPLES).max(1);
+        let logits = data.len().saturating_mul(self.config.labels.0.len());
+        let stride = logits.div_ceil(CALIBRATION_LOGITS).max(1);
         let sample = data.subset(&Vec::from_iter((0..data.len()).step_by(stride)));
         let classes = sample.required_classes()?;
         ensure!(
