@@ -1,5 +1,6 @@
 //! The command line, one file a command. Results go to standard output, and notes to standard error.
 
+mod bench;
 mod check;
 mod devices;
 mod eval;
@@ -40,6 +41,8 @@ enum Command {
     Devices,
     /// Check every kernel on this GPU against the CPU
     Check(check::Options),
+    /// Time kernels and training steps on this device
+    Bench(bench::Options),
 }
 
 #[derive(Args)]
@@ -126,6 +129,7 @@ pub fn run() -> ExitCode {
         Command::Eval(options) => eval::run(&options, &common),
         Command::Predict(options) => predict::run(&options, &common),
         Command::Check(options) => check::run(&options, &common),
+        Command::Bench(options) => bench::run(&options, &common),
         Command::Devices => devices::run(&common),
     };
     match outcome {

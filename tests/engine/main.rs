@@ -1,20 +1,34 @@
 //! Tests of the library, each on every back end and tier that it applies to.
 
+mod attention;
 mod class_weights;
+mod edge_values;
 mod fixture;
 mod layers;
+mod limits;
+mod misuse;
 mod models;
+mod ops;
+mod own_device;
+mod reference;
 mod resume;
 mod sentence;
 mod suite;
+mod training;
 
 fn main() -> std::process::ExitCode {
     let mut suite = suite::Suite::new();
+    attention::add(&mut suite);
     class_weights::add(&mut suite);
-    fixture::add(&mut suite);
+    edge_values::add(&mut suite);
     layers::add(&mut suite);
+    limits::add(&mut suite);
+    misuse::add(&mut suite);
     models::add(&mut suite);
+    ops::add(&mut suite);
+    own_device::add(&mut suite);
     resume::add(&mut suite);
     sentence::add(&mut suite);
+    training::add(&mut suite);
     suite.run()
 }
