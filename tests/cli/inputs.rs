@@ -100,6 +100,8 @@ fn bad_data_is_refused_with_the_file_and_the_place() {
 #[test]
 fn data_of_another_kind_than_the_models_is_refused() {
     let desk = Desk::new();
+    desk.run("train float32.npz --model attention")
+        .refused(&["float32.npz", "--heads 4"]);
     desk.train("float32.npz --epochs 1 --out model");
     assert_eq!(
         desk.run("predict model no_labels.npz --json")

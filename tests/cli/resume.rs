@@ -47,7 +47,8 @@ fn a_killed_run_goes_on_with_the_same_command() {
 fn ctrl_c_saves_and_the_options_are_remembered() {
     let desk = Desk::new();
     let child = under_way(&desk, "");
-    let signal = format!("kill -INT {}", child.id());
+    // Twice at once, as `timeout` sends it.
+    let signal = format!("kill -INT {0} && kill -INT {0}", child.id());
     assert!(
         Command::new("sh")
             .args(["-c", &signal])

@@ -2,16 +2,14 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
-use signal_hook::consts::{SIGINT, SIGTERM};
 use wgpu_attn::FutureExt;
 use wgpu_attn::train::{Checkpoint, Run};
 
+use super::signals::StopSignals;
 use super::{Destination, Options};
 use crate::cli::output::note;
 use crate::cli::{Cli, Command};
@@ -80,8 +78,7 @@ pub(super) struct Saver<'a> {
     command: Vec<String>,
     every: Option<usize>,
     saved_at: Instant,
-    /// The first signal sets this. One that finds it set ends the process at once.
-    stop: Arc<AtomicBool>,
+    signals: StopSignals,
 }
 
 impl<'a> Saver<'a> {
@@ -90,31 +87,19 @@ impl<'a> Saver<'a> {
         options: &Options,
         checkpoint: Option<&Checkpoint>,
     ) -> Result<Self> {
-        let stop = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_conditional_shutdown(
-                signal,
-                Interrupted::STATUS.into(),
-                stop.clone(),
-            )?;
-            signal_hook::flag::register(signal, stop.clone())?;
-        }
         let arguments = std::env::args_os().map(|it| it.to_string_lossy().into());
         Ok(Self {
             destination,
             command: checkpoint.map_or(arguments.collect(), |it| it.command().into()),
             every: options.checkpoint_every,
             saved_at: Instant::now(),
-            stop,
+            signals: StopSignals::catch()?,
         })
     }
 
     /// Fails with [`Interrupted`] if the run is to stop.
     pub fn after_step(&mut self, run: &mut Run) -> Result<()> {
-        let (step, stops) = (
-            run.trainer().steps_done(),
-            self.stop.load(Ordering::Relaxed),
-        );
+        let (step, stops) = (run.trainer().steps_done(), self.signals.have_come());
         let is_due = self.every.is_some_and(|every| step.is_multiple_of(every));
         if stops || is_due || self.saved_at.elapsed() >= INTERVAL {
             run.save(&self.destination.checkpoint(), &self.command)
@@ -124,11 +109,5 @@ impl<'a> Saver<'a> {
         let how = || HowToResume(self.destination.path.clone());
         ensure!(!stops, Interrupted { step, how: how() });
         Ok(())
-    }
-}
-
-impl Drop for Saver<'_> {
-    fn drop(&mut self) {
-        self.stop.store(true, Ordering::Relaxed);
     }
 }

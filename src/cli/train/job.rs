@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use wgpu_attn::Weights;
 use wgpu_attn::data::{Dataset, Features, Labels, hold_out};
+use wgpu_attn::files::Inputs;
 use wgpu_attn::model::{Architecture, Columns, Config, Model};
 use wgpu_attn::train::{Examples, Recipe};
 
@@ -113,6 +114,7 @@ impl Job {
                 (model.config, Some(model.weights))
             }
             Start::Random(architecture) => {
+                check_heads(&architecture, &file.inputs).with_context(in_file)?;
                 let features =
                     Features::learn(&file.inputs, &training, options.max_len, architecture.dim());
                 let features = features.with_context(in_file)?;
@@ -162,6 +164,20 @@ impl Job {
             evaluations,
         })
     }
+}
+
+/// The attention model takes vectors at their own width, which the options could not know.
+fn check_heads(architecture: &Architecture, inputs: &Inputs) -> Result<()> {
+    if let (Architecture::Attention { heads, .. }, Inputs::Vectors(sequences)) =
+        (architecture, inputs)
+    {
+        let width = sequences.features;
+        ensure!(
+            width.is_multiple_of(*heads),
+            "its {width} features cannot be split evenly into --heads {heads}; choose heads that divide them"
+        );
+    }
+    Ok(())
 }
 
 fn check_classes(labels: &Labels) -> Result<()> {

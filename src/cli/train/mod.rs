@@ -5,6 +5,7 @@ mod destination;
 mod job;
 mod options;
 mod progress;
+mod signals;
 
 use std::fs;
 

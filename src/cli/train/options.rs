@@ -71,7 +71,7 @@ pub struct Options {
     /// Encoder layers [default: 1]
     #[arg(long, value_parser = positive, help_heading = "Model")]
     layers: Option<usize>,
-    /// The dropout rate; words are left out of texts at this rate too [default: 0.1]
+    /// The dropout rate; 0 also stops words and their pieces being left out [default: 0.1]
     #[arg(long, value_name = "RATE", value_parser = below_one::<f32>, help_heading = "Model")]
     pub dropout: Option<f32>,
 
