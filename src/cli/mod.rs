@@ -3,7 +3,11 @@
 mod bench;
 mod check;
 mod devices;
+mod eval;
+mod input;
 mod output;
+mod predict;
+mod report;
 mod train;
 
 use std::process::ExitCode;
@@ -29,6 +33,10 @@ struct Cli {
 enum Command {
     /// Train a classifier on a labelled file, or on the built-in max-index task
     Train(Box<train::Options>),
+    /// Score a model on a labelled file: accuracy, loss, each class, and what it confuses
+    Eval(eval::Options),
+    /// Classify a file, a --text, or each line of standard input
+    Predict(predict::Options),
     /// List the GPU adapters, and say which one `auto` picks
     Devices,
     /// Check every kernel on this GPU against the CPU
@@ -117,14 +125,20 @@ pub fn run() -> ExitCode {
         .use_current_thread()
         .build_global();
     let outcome = match command {
-        Command::Train(options) => train::run(&options, &common),
+        Command::Train(options) => train::run(*options, &common),
+        Command::Eval(options) => eval::run(&options, &common),
+        Command::Predict(options) => predict::run(&options, &common),
         Command::Check(options) => check::run(&options, &common),
         Command::Bench(options) => bench::run(&options, &common),
         Command::Devices => devices::run(&common),
     };
     match outcome {
+        Err(error) if error.is::<train::Interrupted>() => {
+            note!("{error}");
+            ExitCode::from(train::Interrupted::STATUS)
+        }
         Err(error) if !output::is_closed_pipe(&error) => {
-            note!("error: {error:#}");
+            note!("error: {}", output::printable(&format!("{error:#}")));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

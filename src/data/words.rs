@@ -32,7 +32,7 @@ impl Corpus {
                 false => text.nfkc().collect::<String>().replace('’', "'").into(),
             };
             let text = text.to_lowercase();
-            let mut words = text.split_whitespace().flat_map(str::split_word_bounds);
+            let mut words = text.split_whitespace().flat_map(split_at_bounds);
             let start = corpus.words.len();
             for word in words.by_ref().take(most_words) {
                 let word = word
@@ -51,6 +51,29 @@ impl Corpus {
         }
         corpus
     }
+
+    /// Takes all words from each text of which none passes the test.
+    pub fn empty_texts_without(&mut self, test: impl Fn(u32) -> bool) {
+        let (mut read, mut written) = (0, 0);
+        for length in &mut self.lengths {
+            let text = read..read + *length;
+            read = text.end;
+            if self.words[text.clone()].iter().any(|word| test(*word)) {
+                self.words.copy_within(text, written);
+                written += *length;
+            } else {
+                *length = 0;
+            }
+        }
+        self.words.truncate(written);
+    }
+}
+
+/// Unicode's rules are slow, and never split a run of ASCII letters and digits.
+fn split_at_bounds(run: &str) -> impl Iterator<Item = &str> {
+    let is_one_word = run.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let rest = if is_one_word { "" } else { run };
+    (is_one_word.then_some(run).into_iter()).chain(rest.split_word_bounds())
 }
 
 /// Visits `<word>`, and then each of its shorter runs of 3 to 5 characters. They let a misspelt or

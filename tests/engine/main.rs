@@ -1,6 +1,7 @@
 //! Tests of the library, each on every back end and tier that it applies to.
 
 mod attention;
+mod class_weights;
 mod edge_values;
 mod fixture;
 mod layers;
@@ -10,6 +11,7 @@ mod models;
 mod ops;
 mod own_device;
 mod reference;
+mod resume;
 mod sentence;
 mod suite;
 mod training;
@@ -17,6 +19,7 @@ mod training;
 fn main() -> std::process::ExitCode {
     let mut suite = suite::Suite::new();
     attention::add(&mut suite);
+    class_weights::add(&mut suite);
     edge_values::add(&mut suite);
     layers::add(&mut suite);
     limits::add(&mut suite);
@@ -24,6 +27,7 @@ fn main() -> std::process::ExitCode {
     models::add(&mut suite);
     ops::add(&mut suite);
     own_device::add(&mut suite);
+    resume::add(&mut suite);
     sentence::add(&mut suite);
     training::add(&mut suite);
     suite.run()
