@@ -22,7 +22,7 @@ fn query_start(sequence: Sequence, top: u32) -> u32 {
 fn run(group: u32, thread: u32) {
     join_team(thread);
     let sequence = sequence_of(group, params.kv_heads);
-    let top = group % params.tiles * ROWS;
+    let top = top_of(group, params.kv_heads);
     let kv_head = head_of(group, params.kv_heads);
     let key_at = key_rows(params.key, sequence, kv_head, KEY_WIDTH);
     let value_at = key_rows(params.value, sequence, kv_head, VALUE_WIDTH);

@@ -4,11 +4,6 @@
 
 struct Control { {{ control_fields }} }
 
-// By its bits, because compilers remove `x != x`.
-fn is_finite(x: f32) -> bool {
-    return (bitcast<u32>(x) & 0x7f800000u) != 0x7f800000u;
-}
-
 fn run(group: u32, thread: u32) {
     var own = vec4f();
     for (var part = 4u * thread; part < params.parts; part += 4u * THREADS) {

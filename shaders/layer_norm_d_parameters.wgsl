@@ -1,32 +1,36 @@
 // d_gain = Σ d_y ∘ normalised x and d_bias = Σ d_y, over the rows.
 //
-// LANES threads share a quad of columns, and take a slice's rows in turn. With `accumulate` there
-// is one slice, which is added to the gradients; otherwise each slice gets a row of its own.
-# include "lib/lanes.wgsl"
+// A workgroup takes a strip ACROSS quads wide, and goes down its slice of the rows DOWN at a time.
+// With `accumulate` there is one slice, which is added to the gradients; otherwise each slice gets a
+// row of its own.
+const ACROSS = {{ across }}u;
+const DOWN = THREADS / ACROSS;
+
+var<workgroup> partial_sums: array<mat2x4f, THREADS>;
 
 fn run(group: u32, thread: u32) {
     let at = dense(0u, params.rows, params.columns);
     let slice = group % params.slices;
-    let column = 4u * (group / params.slices * (THREADS / LANES) + thread / LANES);
+    let column = 4u * (group / params.slices * ACROSS + thread % ACROSS);
 
-    var gain = vec4f();
-    var bias = vec4f();
-    for (var row = slice * LANES + thread % LANES; row < params.rows; row += params.slices * LANES) {
+    var sums = mat2x4f();
+    for (var row = slice * DOWN + thread / ACROSS; row < params.rows; row += params.slices * DOWN) {
         let saved = load_stats(dense(0u, params.rows, 2u), row, 0u);
         let upstream = load_d_y(at, row, column);
-        gain += upstream * (load_x(at, row, column) - saved.x) * saved.y;
-        bias += upstream;
+        sums += mat2x4f(upstream * (load_x(at, row, column) - saved.x) * saved.y, upstream);
     }
-    gain = sum_lanes(gain, thread);
-    bias = sum_lanes(bias, thread);
+    partial_sums[thread] = sums;
+    workgroupBarrier();
 
-    if thread % LANES == 0u {
+    if thread < ACROSS {
+# for other in range(across, threads, across)
+        sums += partial_sums[thread + {{ other }}u];
+# endfor
         let slices = dense(0u, params.slices, params.columns);
 # if accumulate
-        gain += load_d_gain(slices, slice, column);
-        bias += load_d_bias(slices, slice, column);
+        sums += mat2x4f(load_d_gain(slices, slice, column), load_d_bias(slices, slice, column));
 # endif
-        store_d_gain(slices, slice, column, gain);
-        store_d_bias(slices, slice, column, bias);
+        store_d_gain(slices, slice, column, sums[0]);
+        store_d_bias(slices, slice, column, sums[1]);
     }
 }

@@ -22,7 +22,7 @@
 const KEY_WIDTH = {{ key_width }}u;
 const VALUE_WIDTH = {{ value_width }}u;
 
-// Groups count tiles fastest, then `heads`, then sequences.
+// Groups count `heads` fastest, then tiles, then sequences.
 fn sequence_of(group: u32, heads: u32) -> Sequence {
     let index = group / params.tiles / (heads / {{ teams }}u);
     let span = params.spans[index];
@@ -30,12 +30,16 @@ fn sequence_of(group: u32, heads: u32) -> Sequence {
 }
 
 fn head_of(group: u32, heads: u32) -> u32 {
-    return (group / params.tiles * {{ teams }}u + team) % heads;
+    return group % (heads / {{ teams }}u) * {{ teams }}u + team;
+}
+
+fn top_of(group: u32, heads: u32) -> u32 {
+    return group / (heads / {{ teams }}u) % params.tiles * ROWS;
 }
 
 // Under a causal mask the last queries have the most work, so they start first.
 fn top_query_of(group: u32) -> u32 {
-    return (params.tiles - 1u - group % params.tiles) * ROWS;
+    return (params.tiles - 1u) * ROWS - top_of(group, params.heads);
 }
 
 fn shared_head(head: u32) -> u32 {

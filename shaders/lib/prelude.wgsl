@@ -48,6 +48,11 @@ fn max4(quad: vec4f) -> f32 {
     return max(max(quad.x, quad.y), max(quad.z, quad.w));
 }
 
+// By its bits, because compilers remove `x != x`.
+fn is_finite(x: f32) -> bool {
+    return (bitcast<u32>(x) & 0x7f800000u) != 0x7f800000u;
+}
+
 // exp(x) for x <= 0, without trusting the driver far below that.
 fn decay(x: vec4f) -> vec4f {
     return select(exp(x), vec4f(), x < vec4f(-87.0));

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::kernels::{Kernels, lost};
+use crate::kernels::{Fragment, Kernels, lost};
 use crate::{DeviceChoice, DeviceOptions, Error, Precision, Result};
 
 /// What an adapter is and what it offers.
@@ -24,7 +24,8 @@ pub async fn adapters() -> Vec<AdapterReport> {
     let report = |adapter: wgpu::Adapter| AdapterReport {
         info: adapter.get_info(),
         subgroups: adapter.features().contains(wgpu::Features::SUBGROUP),
-        tensor_cores: adapter.features().contains(Kernels::F16_FEATURES),
+        tensor_cores: adapter.features().contains(Kernels::F16_FEATURES)
+            && Fragment::of(&adapter).is_some(),
         largest_binding: adapter.limits().max_storage_buffer_binding_size,
     };
     ranked().await.into_iter().map(report).collect()

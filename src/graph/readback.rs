@@ -38,10 +38,13 @@ impl Session {
         self.executor.read(Place { len, ..place }).await
     }
 
-    /// The gradient that a [watched](super::Graph::watch) tensor had in the last backward.
+    /// The gradient that a [watched](super::Graph::watch) tensor has right after [`Self::backward`].
     pub async fn read_gradient(&mut self, tensor: Tensor) -> Result<Vec<f32>> {
         self.graph.check_own(tensor.graph)?;
-        self.check_trains()?;
+        ensure!(
+            self.has_gradients,
+            "read_gradient: the last step was not `Session::backward`"
+        );
         ensure!(
             self.graph.watched.contains(&tensor.id),
             "read_gradient: {tensor} is not watched; pass it to `Graph::watch` before using it"

@@ -14,7 +14,8 @@ use crate::{Device, Precision, Result};
 /// A [`Graph`] with its buffers and kernels on a [`Device`].
 ///
 /// Running a step compiles nothing, allocates no buffer and reads nothing back. On a GPU it is only
-/// queued, with many steps to a submit; the `async` methods wait for it. The same graph, seed and
+/// queued, and the `async` methods wait for it. Many steps share a submit, unless they bring
+/// [values](Batch::values). The same graph, seed and
 /// batches give the same bits on one device.
 pub struct Session {
     pub(super) graph: Graph,
@@ -29,6 +30,8 @@ pub struct Session {
     touched: Vec<Vec<u64>>,
     /// Those of the last batch.
     pub(super) sizes: Sizes,
+    /// Whether the last program was the backward, so that watched gradients are still its own.
+    pub(super) has_gradients: bool,
     pub(super) backwards: u32,
     pub(super) updates: u32,
     /// The rows of logits that have been scored since the metrics were last taken.
@@ -108,6 +111,7 @@ impl Session {
             backward_end,
             watched,
             sizes: Sizes::default(),
+            has_gradients: false,
             backwards: 0,
             updates: 0,
             scored: 0,
@@ -179,6 +183,7 @@ impl Session {
             ..Step::unchecked(&no_batch)
         };
         self.executor.run(&self.graph.ops, ops, &step)?;
+        self.has_gradients = false;
         self.updates = self.updates.wrapping_add(1);
         Ok(())
     }
@@ -210,6 +215,7 @@ impl Session {
             }
         }
         self.executor.run(&self.graph.ops, ops, step)?;
+        self.has_gradients = step.is_training();
         self.sizes.clone_from(&step.sizes);
         self.scored += self.graph.totals.and(step.labels()).map_or(0, <[_]>::len);
         Ok(())

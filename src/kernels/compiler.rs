@@ -12,8 +12,6 @@ use crate::{Error, Result};
 /// How kernels are built and their work is cut up. The defaults suit the device.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct KernelOptions {
-    /// Leaves subgroup operations unused, even where the device has them.
-    pub without_subgroups: bool,
     /// Keeps wgpu's index clamps, loop bounds and zeroed workgroup memory. The host validates every
     /// size, so they only cost time.
     pub runtime_checks: bool,
@@ -32,6 +30,7 @@ pub struct Kernels {
     pub(crate) limits: wgpu::Limits,
     pub(crate) options: KernelOptions,
     pub(crate) flops_per_submit: u64,
+    subgroups: bool,
     /// Set when tile products run on cooperative matrices, in f16.
     pub(crate) fragment: Option<Fragment>,
     pub(super) loop_limit: usize,
@@ -72,6 +71,7 @@ impl Kernels {
         // About half a second on a slow device of each kind.
         let flops_per_submit = options.flops_per_submit.unwrap_or(match info.device_type {
             wgpu::DeviceType::DiscreteGpu => 400_000_000_000,
+            _ if info.name.starts_with("Apple M") => 200_000_000_000,
             wgpu::DeviceType::Cpu => 4_000_000_000,
             _ => 40_000_000_000,
         });
@@ -80,6 +80,9 @@ impl Kernels {
             limits: device.limits(),
             options,
             flops_per_submit,
+            // Browsers refuse a barrier that depends on the subgroup size.
+            subgroups: device.features().contains(wgpu::Features::SUBGROUP)
+                && info.backend != wgpu::Backend::BrowserWebGpu,
             fragment: None,
             loop_limit: loop_limit(&info),
             params_layout: layout(device, [params]),
@@ -90,7 +93,7 @@ impl Kernels {
 
     /// Whether reductions use subgroup operations.
     pub fn uses_subgroups(&self) -> bool {
-        !self.options.without_subgroups && self.device.features().contains(wgpu::Features::SUBGROUP)
+        self.subgroups
     }
 
     /// The most elements that one binding can hold.

@@ -10,7 +10,9 @@ use crate::{Attention, Error, Result};
 /// The relative error that f16 inputs explain.
 const TOLERANCE: f32 = 5e-3;
 
-// The trial's sizes fill some tiles and leave others partly empty.
+// The trial's sizes fill some tiles and leave others partly empty. It has enough blocks
+// that workgroups run side by side.
+const BLOCKS: usize = 48;
 const ROWS: usize = 72;
 const WIDTH: usize = 40;
 
@@ -37,7 +39,6 @@ impl Kernels {
     }
 
     fn fragment_of(&self, adapter: &wgpu::Adapter) -> Result<Fragment, String> {
-        use wgpu::CooperativeScalarType::{F16, F32};
         let missing = Self::F16_FEATURES - self.device.features();
         if !missing.is_empty() {
             return Err(format!("the device lacks {missing}"));
@@ -45,27 +46,8 @@ impl Kernels {
         if !self.uses_subgroups() || self.limits.max_compute_workgroup_storage_size < 32 * 1024 {
             return Err("it needs subgroups and 32 KiB of workgroup memory".into());
         }
-        let info = adapter.get_info();
-        let subgroup_width = match info.backend {
-            // Metal reports a range, but the GPUs that have its matrices are all 32 wide.
-            wgpu::Backend::Metal => 32,
-            _ => info.subgroup_max_size as usize,
-        };
-        // A shape that is not listed runs without an error, and gives wrong values.
-        let listed = adapter.cooperative_matrix_properties();
-        let is_usable = |side: &usize| {
-            let is_listed = listed.iter().any(|shape| {
-                [shape.m_size, shape.n_size, shape.k_size] == [*side as u32; 3]
-                    && (shape.ab_type, shape.cr_type) == (F16, F32)
-            });
-            // Each subgroup needs at least one fragment of sums, and a thread holds 16 sums.
-            is_listed && (side * side / 16..=64).contains(&subgroup_width)
-        };
-        let side = [16, 8].into_iter().find(is_usable);
-        Ok(Fragment {
-            side: side.ok_or("the device has no 8 × 8 or 16 × 16 matrices of f16 with f32 sums")?,
-            subgroup_width,
-        })
+        Fragment::of(adapter)
+            .ok_or("the device has no 8 × 8 or 16 × 16 matrices of f16 with f32 sums".into())
     }
 
     async fn with_fragment(mut self, fragment: Fragment, queue: &wgpu::Queue) -> Result<Self> {
@@ -91,7 +73,7 @@ impl Kernels {
 
     /// Runs each form of matmul, and attention both ways, on fixed inputs.
     async fn trial(&self, queue: &wgpu::Queue) -> Result<Vec<(&'static str, Vec<f32>)>> {
-        let matrix = || Ok(self.allocate(ROWS * WIDTH)?.of("vec4f"));
+        let matrix = || Ok(self.allocate(BLOCKS * ROWS * WIDTH)?.of("vec4f"));
         let random = |seed| {
             let region: Region = matrix()?;
             let draw = |index| (derive_seed(seed, index) >> 40) as f32 / (1 << 23) as f32 - 1.0;
@@ -104,7 +86,7 @@ impl Kernels {
 
         let mut products = Commands::new(self);
         let size = MatmulSize {
-            blocks: 1,
+            blocks: BLOCKS,
             rows: ROWS,
             columns: WIDTH,
             depth: WIDTH,
@@ -125,12 +107,12 @@ impl Kernels {
         }
 
         fn view(region: &Region) -> View<'_> {
-            View::by_head(&region.buffer, [1, ROWS, WIDTH])
+            View::by_head(&region.buffer, [BLOCKS, ROWS, WIDTH])
         }
         let [output, d_query, d_key, d_value] = [matrix()?, matrix()?, matrix()?, matrix()?];
-        let stats = self.allocate(4 * ROWS)?;
+        let stats = self.allocate(4 * BLOCKS * ROWS)?;
         let call = AttentionCall {
-            settings: Attention::new(1),
+            settings: Attention::new(BLOCKS),
             lengths: Lengths::Packed {
                 query_lengths: &[ROWS],
                 key_lengths: &[ROWS],
@@ -166,6 +148,34 @@ impl Kernels {
             values.push((name, self.read(queue, &region).await?));
         }
         Ok(values)
+    }
+}
+
+impl Fragment {
+    /// The largest that an adapter has and the shaders can use.
+    pub(crate) fn of(adapter: &wgpu::Adapter) -> Option<Self> {
+        use wgpu::CooperativeScalarType::{F16, F32};
+        let info = adapter.get_info();
+        let subgroup_width = match info.backend {
+            // Metal reports a range, but the GPUs that have its matrices are all 32 wide.
+            wgpu::Backend::Metal => 32,
+            _ => info.subgroup_max_size as usize,
+        };
+        // A shape that is not listed runs without an error, but may give wrong values.
+        let listed = adapter.cooperative_matrix_properties();
+        let is_usable = |side: &usize| {
+            let is_listed = listed.iter().any(|shape| {
+                [shape.m_size, shape.n_size, shape.k_size] == [*side as u32; 3]
+                    && (shape.ab_type, shape.cr_type) == (F16, F32)
+            });
+            // Each subgroup needs at least one fragment of sums, and a thread holds 16 sums.
+            is_listed && (side * side / 16..=64).contains(&subgroup_width)
+        };
+        let side = [16, 8].into_iter().find(is_usable)?;
+        Some(Self {
+            side,
+            subgroup_width,
+        })
     }
 }
 

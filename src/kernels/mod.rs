@@ -34,5 +34,6 @@ pub(crate) use {
     half::relative_error,
     matmul::{Epilogue, MatmulKernel, MatmulSize},
     slices::Slices,
+    tile::Fragment,
     transfer::lost,
 };

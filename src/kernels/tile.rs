@@ -63,7 +63,7 @@ impl Tile {
             (TileSize::Medium, None) => ([16, 16], [1, 1], 16),
             (TileSize::Large, None) => ([16, 16], [2, 2], if roomy { 16 } else { 8 }),
             (TileSize::Medium, Some(_)) => ([16, 8], [1, 2], 32),
-            (TileSize::Large, Some(_)) => ([16, 8], [2, 4], 32),
+            (TileSize::Large, Some(_)) => ([16, 8], [2, 2], 32),
         };
         Self {
             team,

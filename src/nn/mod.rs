@@ -3,6 +3,9 @@
 //! A layer takes its input's width from the tensor, and names its parameters `NAME.weight`,
 //! `NAME.query.bias` and so on. Applying it again under the same name shares them. Shapes, first
 //! values and results are those of PyTorch.
+//!
+//! Fused attention stacks the projections that have one input. So an attention layer can be shared
+//! only among uses that stack alike: all self-attention, say, or all unfused.
 
 mod attention;
 mod embedding;

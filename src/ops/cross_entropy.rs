@@ -203,6 +203,8 @@ impl Op for CrossEntropy {
                 });
 
                 let shifted = match targets.weights {
+                    // Another class's logit of −∞ must not become 0 · ∞.
+                    _ if smoothing == 0.0 => 0.0,
                     [] => sum_of(logits, |logit| logit - peak),
                     weights => (logits.iter().zip(weights))
                         .map(|(logit, weight)| (logit - peak) * weight)
@@ -212,7 +214,7 @@ impl Op for CrossEntropy {
                 let totals = totals.row(local);
                 totals[0] +=
                     (total.ln() * mass - own * (logits[label] - peak) - spread * shifted) * share;
-                totals[1] += f32::from(predicted == Some(label));
+                totals[1] += f32::from(predicted == Some(label) && total.is_finite());
             })
         });
     }

@@ -1,6 +1,6 @@
 //! Layer norm, and the two ops of its backward. The shaders' headers give the maths.
 
-use super::grids::{Lanes, THREADS};
+use super::grids::Lanes;
 use super::{Op, tensors};
 use crate::Result;
 use crate::cpu::math::{dot, sum_of, zip};
@@ -247,8 +247,9 @@ impl Op for ParameterGradients {
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
-        const LANES: usize = 32;
-        const SLICE_ROWS: usize = 2048;
+        const ACROSS: usize = 8;
+        const DOWN: usize = 32;
+        const SLICE_ROWS: usize = 1024;
         let (norm, width) = (self.norm, self.norm.x.width());
         let most_slices = (norm.x.shape.rows.capacity() / SLICE_ROWS).clamp(1, 256);
         let (mut d_gain, mut d_bias) = (gpu.region(self.d_gain), Some(gpu.region(self.d_bias)));
@@ -262,8 +263,8 @@ impl Op for ParameterGradients {
             (d_gain, d_bias) = (slices.weight.clone(), slices.bias.clone());
             parts = Some(slices);
         }
-        let shader = Shader::new::<Params>(self.name(), THREADS)
-            .set("lanes", LANES)
+        let shader = Shader::new::<Params>(self.name(), ACROSS * DOWN)
+            .set("across", ACROSS)
             .set("accumulate", parts.is_none())
             .read("x", gpu.region(norm.x))
             .read("stats", gpu.region(norm.stats))
@@ -274,8 +275,8 @@ impl Op for ParameterGradients {
         Ok(Box::new(move |step, commands| {
             let size = step.sizes.flat(norm.x.shape);
             let slices = (size[0] / SLICE_ROWS).clamp(1, most_slices);
-            let groups = slices * width.div_ceil(4 * THREADS / LANES);
-            let grid = Grid::light(groups, THREADS, size[0].div_ceil(slices * LANES));
+            let groups = slices * width.div_ceil(4 * ACROSS);
+            let grid = Grid::light(groups, ACROSS * DOWN, size[0].div_ceil(slices * DOWN));
             commands.dispatch(&kernel, norm.params(size, slices), grid)?;
             (parts.as_ref()).map_or(Ok(()), |parts| parts.record(slices, commands))
         }))

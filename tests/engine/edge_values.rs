@@ -60,14 +60,13 @@ fn attends(
     })
 }
 
-/// One sequence of `rows` of `width` through a layer: its session, its output and the input's gradient.
+/// One sequence of `rows` of `width` through a layer: its output, and the gradient of its sum.
 pub fn through(
     device: &Device,
     (rows, width): (&[f32], usize),
     layer: impl FnOnce(&mut Graph, Tensor) -> Result<Tensor>,
     weights: Option<Weights>,
-    upstream: impl Fn(usize) -> f32,
-) -> Result<(Session, Vec<f32>, Vec<f32>)> {
+) -> Result<(Vec<f32>, Vec<f32>)> {
     let (mut graph, tokens) = (Graph::new(1, 0), rows.len() / width);
     let sequences = graph.sequences(tokens);
     let x = graph.vectors(sequences, width)?;
@@ -81,9 +80,9 @@ pub fn through(
     let batch = Batch::new(1).lengths(sequences, [tokens]).values(x, rows);
     session.forward(&batch)?;
     let output = session.read(y).block_on()?;
-    session.backward(&batch.values(d_y, Vec::from_iter((0..output.len()).map(upstream))))?;
+    session.backward(&batch.values(d_y, vec![1.0; output.len()]))?;
     let gradient = session.read_gradient(x).block_on()?;
-    Ok((session, output, gradient))
+    Ok((output, gradient))
 }
 
 /// `a · b` for matrices given by their elements and widths.
@@ -203,13 +202,7 @@ fn gelu_far_from_zero(device: &Device) -> Outcome {
             values: vec![1.0],
         },
     )]);
-    let (_, values, slopes) = through(
-        device,
-        (&[-100.0, 10.5, 100.0], 1),
-        layer,
-        Some(identity),
-        |_| 1.0,
-    )?;
+    let (values, slopes) = through(device, (&[-100.0, 10.5, 100.0], 1), layer, Some(identity))?;
     assert_eq!(
         (values, slopes),
         (vec![0.0, 10.5, 100.0], vec![0.0, 1.0, 1.0])
@@ -229,12 +222,11 @@ fn first_adam_step(device: &Device) -> Outcome {
 
 fn variance_of_large_numbers(device: &Device) -> Outcome {
     let row = [40_000.0, 40_001.0, 40_002.0, 40_003.0];
-    let (_, found, _) = through(
+    let (found, _) = through(
         device,
         (&row, 4),
         |graph, x| LayerNorm::new().apply(graph, "norm", x),
         None,
-        |_| 1.0,
     )?;
     assert_close(
         "norm",
@@ -255,6 +247,7 @@ fn large_logits(device: &Device) -> Outcome {
     for (row, loss, gradient) in [
         ([1e8, 1e8], std::f32::consts::LN_2, [0.5, -0.5]),
         ([1000.0, 0.0], 1000.0, [1.0, -1.0]),
+        ([f32::NEG_INFINITY, 0.0], 0.0, [0.0, 0.0]),
     ] {
         session.backward(
             &Batch::new(1)
@@ -275,6 +268,16 @@ fn large_logits(device: &Device) -> Outcome {
             1e-6,
         );
     }
+    for row in [[0.0, f32::NAN], [-f32::NAN, 0.0]] {
+        session.forward(
+            &Batch::new(1)
+                .lengths(sequences, [1])
+                .values(logits, &row)
+                .labels([1]),
+        )?;
+        let metrics = session.take_metrics().block_on()?;
+        assert!(metrics.loss.is_nan() && metrics.accuracy == 0.0);
+    }
     Ok(())
 }
 
@@ -294,16 +297,15 @@ fn transposition(device: &Device) -> Outcome {
     Ok(())
 }
 
-/// A norm's bias gets the sum of its rows' gradients, here 1 to 256.
+/// The numbers 1 to 256 sum to 32,896, and their variance is (256² - 1) / 12.
 fn sum_across_lanes(device: &Device) -> Outcome {
+    let row = Vec::from_iter((1..=256_u16).map(f32::from));
     let layer = |graph: &mut Graph, x| LayerNorm::new().apply(graph, "norm", x);
-    let (mut session, ..) = through(device, (&[0.0; 256], 1), layer, None, |row| {
-        row as f32 + 1.0
-    })?;
-    assert_eq!(
-        session.gradients().block_on()?["norm.bias"].values,
-        [32_896.0]
-    );
+    let (found, _) = through(device, (&row, 256), layer, None)?;
+    let expected = row
+        .iter()
+        .map(|x| (x - 32_896.0 / 256.0) / (65_535.0_f32 / 12.0).sqrt());
+    assert_close("norm", &found, &Vec::from_iter(expected), 1e-6);
     Ok(())
 }
 
@@ -313,7 +315,7 @@ fn one_tensor_three_times(device: &Device) -> Outcome {
             .attention(x, Attention::new(1), Implementation::Fused)?
             .output)
     };
-    let (_, output, gradient) = through(device, (&[0.0, 1.0], 1), layer, None, |_| 1.0)?;
+    let (output, gradient) = through(device, (&[0.0, 1.0], 1), layer, None)?;
     // The second token gives the weight w to itself, and a score's slope there is w(1 - w).
     let w = 1.0 / (1.0 + (-1.0_f32).exp());
     let tolerance = Comparison::tolerance(device.precision());

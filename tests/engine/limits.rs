@@ -38,7 +38,7 @@ fn more_groups_than_an_axis_takes(device: &Device) -> Outcome {
         .flat_map(|sign| [5.0 + 3.0 * sign, 5.0 - 3.0 * sign])
         .collect();
     let layer = |graph: &mut Graph, x| LayerNorm::new().learned(false).apply(graph, "norm", x);
-    let (_, found, _) = through(device, (&rows, 2), layer, None, |_| 1.0)?;
+    let (found, _) = through(device, (&rows, 2), layer, None)?;
     let expected: Vec<f32> = signs.iter().flat_map(|sign| [*sign, -sign]).collect();
     assert_close("norm", &found, &expected, 1e-5);
     Ok(())
@@ -70,9 +70,8 @@ fn long_reductions(device: &Device) -> Outcome {
         (&[1.0; 1 << 17], 1),
         |graph, x| graph.pool(x, Pooling::Mean),
         None,
-        |_| 1.0,
     ) {
-        Ok((_, mean, _)) => assert_eq!(mean, [1.0]),
+        Ok((mean, _)) => assert_eq!(mean, [1.0]),
         Err(refusal) => assert!(
             refusal
                 .to_string()

@@ -366,6 +366,30 @@ fn refusals(own: &Own) -> Outcome {
         },
         &["heads"],
     );
+    refused(
+        AttentionCall {
+            output: View {
+                row_stride: 0,
+                ..good.output
+            },
+            ..good
+        },
+        &["`output`", "overlap"],
+    );
+    let shared = View {
+        buffer: &own.junk(48),
+        ..good.query
+    };
+    let gradients = AttentionGradients {
+        output: good.query,
+        query: shared,
+        key: shared,
+        value: shared,
+    };
+    refuses(
+        kernels.attention_backward(&good, &gradients),
+        &["`gradients.query` and `gradients.key`"],
+    );
     let lengths = Lengths::Packed {
         query_lengths: &[3],
         key_lengths: &[1, 2],

@@ -47,7 +47,7 @@ impl Work {
         for size in [512, 4096] {
             all.extend([false, true].map(|backward| Self::Matmul { size, backward }));
         }
-        for (sequences, heads, tokens) in [(32, 8, 128), (2, 8, 1024), (1, 2, 16_384)] {
+        for (sequences, heads, tokens) in [(32, 8, 128), (2, 8, 1024), (1, 4, 16_384)] {
             for causal in [false, true] {
                 all.extend([false, true].map(|backward| Self::Attention {
                     sequences,

@@ -40,7 +40,7 @@ pub enum Lengths<'a> {
 
 /// One attention: its settings, its sizes, and the f32 arrays that it reads and writes.
 ///
-/// Inputs may share a buffer, and so may outputs, but no input with an output.
+/// Inputs may share a buffer, and so may outputs that do not overlap, but no input with an output.
 #[derive(Debug, Clone, Copy)]
 pub struct AttentionCall<'a> {
     /// Heads, scale, causal mask and dropout.
@@ -121,7 +121,12 @@ impl Kernels {
             |prefix: &str, [query, key, value, output]: [View; 4]| -> Result<Operands> {
                 let locate = |name: &str, view: View, heads, side: usize, width| {
                     let shape = [rows.stored_sequences, heads, rows.stored[side], width];
-                    view.locate(self, &format!("{prefix}{name}"), shape)
+                    let is_written = (name == "output") == prefix.is_empty();
+                    let name = format!("{prefix}{name}");
+                    if is_written {
+                        view.check_distinct(&name, shape)?;
+                    }
+                    view.locate(self, &name, shape)
                 };
                 Ok([
                     locate("query", query, heads, 0, key_width)?,
@@ -197,10 +202,16 @@ fn check_sharing(call: &AttentionCall, gradients: Option<&AttentionGradients>) -
             "attention: `{name}` and `stats` are in the same buffer, and `stats` needs its own"
         );
     }
-    for (output, written) in &written {
+    for (index, (output, view)) in written.iter().enumerate() {
+        for (other, earlier) in &written[..index] {
+            ensure!(
+                (view.buffer, view.offset) != (earlier.buffer, earlier.offset),
+                "attention: `{other}` and `{output}` are written to the same place"
+            );
+        }
         for (input, read) in &read {
             ensure!(
-                written.buffer != read.buffer,
+                view.buffer != read.buffer,
                 "attention: `{output}` is written and `{input}` is read, so they cannot share a buffer"
             );
         }

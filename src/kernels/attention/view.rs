@@ -47,6 +47,26 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Refuses strides that give two elements of a result the same place.
+    pub(super) fn check_distinct(&self, name: &str, shape: [usize; 4]) -> Result<()> {
+        let strides = [self.sequence_stride, self.head_stride, self.row_stride, 1];
+        let mut axes: Vec<_> = strides
+            .into_iter()
+            .zip(shape)
+            .filter(|axis| axis.1 > 1)
+            .collect();
+        axes.sort_unstable();
+        let mut extent = 1_usize;
+        for (stride, size) in axes {
+            ensure!(
+                stride >= extent,
+                "attention: `{name}` is written, and the strides {strides:?} make its shape {shape:?} overlap itself"
+            );
+            extent = extent.saturating_add(stride.saturating_mul(size - 1));
+        }
+        Ok(())
+    }
+
     /// Checks that an array of `shape` lies within the buffer, and finds the region to bind.
     pub(super) fn locate(
         &self,
