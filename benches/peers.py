@@ -5,6 +5,7 @@ text one updates its table sparsely, and batches texts of similar length. Neithe
 """
 
 import itertools
+import random
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -72,6 +73,7 @@ class Text(nn.Module):
 def text_batches(examples: Examples, device: torch.device, tuned: bool) -> tuple[int, Batches]:
     """The vocabulary's size, and batches that are made before the clock starts."""
     vocabulary: dict[str, int] = {}
+    random.seed(0)
 
     def bag(word: str) -> list[int]:
         marked = f"<{word}>"
@@ -80,7 +82,9 @@ def text_batches(examples: Examples, device: torch.device, tuned: bool) -> tuple
         return [vocabulary.setdefault(run, len(vocabulary)) for run in runs]
 
     def thin(bags: list[list[int]]) -> list[list[int]]:
-        return list(itertools.compress(bags, (torch.rand(len(bags)) >= DROPOUT).tolist())) or bags
+        """Leaves out words and half of their pieces, as our recipe does."""
+        kept = [it for it in bags if random.random() >= DROPOUT] or bags
+        return [[piece for piece in it if random.random() >= 0.5] for it in kept]
 
     texts = [thin([bag(word) for word in text.split()]) for text in examples[0]]
     order = sorted(range(len(texts)), key=lambda row: len(texts[row]) if tuned else 0)

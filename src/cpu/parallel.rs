@@ -3,6 +3,7 @@
 //! Costs are in the floating-point operations that a matmul would do in the same time.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
@@ -23,11 +24,30 @@ pub(crate) fn for_tasks<T: Send, S>(
         let mut scratch = scratch();
         tasks.into_iter().for_each(|task| work(&mut scratch, task));
     } else {
+        keep_threads_awake();
         let least = tasks.len() / shares;
         tasks
             .into_par_iter()
             .with_min_len(least)
             .for_each_init(scratch, work);
+    }
+}
+
+/// Rayon's threads fall asleep between two ops, and waking one takes as long as a small op does. This
+/// has them look for work for a few hundred microseconds more, giving way to other programs meanwhile.
+fn keep_threads_awake() {
+    const LOOKS: usize = 1000;
+    static AWAKE: AtomicUsize = AtomicUsize::new(0);
+    for _ in AWAKE.load(Relaxed) + 1..rayon::current_num_threads() {
+        AWAKE.fetch_add(1, Relaxed);
+        rayon::spawn(|| {
+            let finds_work = |_| {
+                std::thread::yield_now();
+                rayon::yield_now() == Some(rayon::Yield::Executed)
+            };
+            while (0..LOOKS).any(finds_work) {}
+            AWAKE.fetch_sub(1, Relaxed);
+        });
     }
 }
 

@@ -106,11 +106,12 @@ impl Recipe {
     pub fn text() -> Self {
         Self {
             token_dropout: 0.1,
+            piece_dropout: 0.5,
             ..Self::vectors()
         }
     }
 
-    /// What `wgpu-attn train` uses: [`Self::text`] with piece dropout, or [`Self::vectors`], for as
+    /// What `wgpu-attn train` uses: [`Self::text`] or [`Self::vectors`], for as
     /// many epochs as suit the number of examples.
     pub fn for_data(data: &Dataset) -> Self {
         // Steps grow with the square root of the rows: few rows need many passes, and many need few.
@@ -120,7 +121,6 @@ impl Recipe {
         match *data.tokens {
             Tokens::Words { .. } => Self {
                 epochs: epochs(1000.0, 100),
-                piece_dropout: 0.5,
                 ..Self::text()
             },
             _ => Self {

@@ -9,7 +9,7 @@ use crate::dropout::Mask;
 use crate::ops::dropout::drop_row;
 use crate::ops::scores::{Query, Scorer, invert, weigh};
 
-const TILE_QUERIES: usize = 128;
+const TILE_QUERIES: usize = 256;
 const TILE_KEYS: usize = 256;
 
 pub(super) struct Problem<'a> {
