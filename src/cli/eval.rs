@@ -10,6 +10,7 @@ use wgpu_attn::model::{ClassScore, Confusion, Evaluation, Model};
 use wgpu_attn::{FutureExt, Precision};
 
 use super::Common;
+use super::download::locate;
 use super::input::{HeldOut, Reading, positive, predictor};
 use super::output::{column, percent, say};
 
@@ -17,7 +18,7 @@ const CONFUSIONS_SHOWN: usize = 10;
 
 #[derive(Args)]
 pub struct Options {
-    /// The folder that `train` wrote
+    /// The folder that `train` wrote, or a BERT-family classifier by its folder or Hugging Face name
     model: PathBuf,
     /// Labelled examples, in any format that `train` reads [default: the max-index task]
     data: Option<PathBuf>,
@@ -29,7 +30,7 @@ pub struct Options {
 }
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
-    let model = Model::load(&options.model)?;
+    let model = Model::load(&locate(&options.model)?)?;
     let held_out = match (&options.data, &model.config.features) {
         (Some(path), _) => {
             HeldOut::from_file(path, &options.reading, &model.config, &model.columns)?

@@ -102,6 +102,7 @@ pub fn encode_labelled(
         .encode(&file.inputs)
         .with_context(|| path.display().to_string())?;
     let unit = match &file.inputs {
+        Inputs::Texts(_) if matches!(features, Features::Subwords(_)) => "tokens".into(),
         Inputs::Texts(_) => "words".into(),
         Inputs::Vectors(sequences) => format!("steps of {} features", sequences.features),
     };

@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod devices;
+mod download;
 mod eval;
 mod input;
 mod output;

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Tokenizer;
+
 /// Sequences that are ready for a model, and perhaps their classes. Clones and subsets share the tokens.
 #[derive(Debug, Clone)]
 pub struct Dataset {
@@ -21,6 +23,11 @@ pub(crate) enum Tokens {
         words: Vec<u32>,
         bags: Vec<Vec<u32>>,
         spellings: Vec<String>,
+    },
+    /// The ids that a pretrained model's tokenizer gave.
+    Subwords {
+        ids: Vec<u32>,
+        tokenizer: Arc<Tokenizer>,
     },
     /// `[tokens, width]`
     Vectors { values: Vec<f32>, width: usize },
@@ -113,6 +120,7 @@ impl Dataset {
             Tokens::Words {
                 words, spellings, ..
             } => spellings[words[token] as usize].clone(),
+            Tokens::Subwords { ids, tokenizer } => tokenizer.spelling(ids[token]),
             Tokens::Vectors { .. } => (step + 1).to_string(),
         };
         tokens.enumerate().map(name).collect()
@@ -127,7 +135,9 @@ impl Dataset {
         add(self.classes().unwrap_or_default());
         for example in self.examples.iter().cloned() {
             add(match &*self.tokens {
-                Tokens::Rows(tokens) | Tokens::Words { words: tokens, .. } => &tokens[example],
+                Tokens::Rows(tokens)
+                | Tokens::Words { words: tokens, .. }
+                | Tokens::Subwords { ids: tokens, .. } => &tokens[example],
                 Tokens::Vectors { values, width } => {
                     bytemuck::cast_slice(&values[example.start * width..example.end * width])
                 }

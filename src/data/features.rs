@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::words::Corpus;
-use super::{Dataset, MaxIndex, Tokens, Vocabulary};
+use super::{Dataset, MaxIndex, SubwordFeatures, Tokens, Vocabulary};
 use crate::error::ensure;
 use crate::files::{Inputs, VectorSequences};
 use crate::{Error, Result};
@@ -17,6 +17,9 @@ pub enum Features {
     MaxIndex(MaxIndex),
     /// Words, each the sum of its pieces' embeddings.
     Text(TextFeatures),
+    /// The tokens of a pretrained model.
+    #[serde(skip_deserializing)]
+    Subwords(SubwordFeatures),
     /// Vectors, standardised.
     Vectors(VectorFeatures),
 }
@@ -96,11 +99,17 @@ impl Features {
         Ok(())
     }
 
+    /// Whether the inputs are texts.
+    pub fn are_texts(&self) -> bool {
+        matches!(self, Self::Text(_) | Self::Subwords(_))
+    }
+
     /// The tokens of an example that count, if there is a limit.
     pub fn max_len(&self) -> Option<usize> {
         match self {
             Self::MaxIndex(_) => None,
             Self::Text(text) => Some(text.max_len),
+            Self::Subwords(subwords) => Some(subwords.max_len),
             Self::Vectors(vectors) => vectors.max_len,
         }
     }
@@ -151,6 +160,7 @@ impl Features {
                     cut,
                 ))
             }
+            (Self::Subwords(features), Inputs::Texts(texts)) => features.encode(texts),
             (Self::Vectors(features), Inputs::Vectors(sequences)) => features.encode(sequences),
             _ => Err(self.refuse(inputs)),
         }
@@ -163,7 +173,7 @@ impl Features {
         };
         let taken = match self {
             Self::MaxIndex(_) => "the max-index task",
-            Self::Text(_) => "texts",
+            Self::Text(_) | Self::Subwords(_) => "texts",
             Self::Vectors(_) => "vector sequences",
         };
         Error::Invalid(format!(

@@ -1,8 +1,9 @@
 //! Fits a trained model to new data, so that training can go on from it.
 
-use super::{EMBEDDING, Model};
+use super::{Architecture, EMBEDDING, Model};
 use crate::Result;
-use crate::data::{Features, Labels};
+use crate::data::{Features, Labels, SubwordFeatures};
+use crate::error::ensure;
 use crate::files::LabelledFile;
 
 /// The tensors that have a row for each class.
@@ -13,12 +14,30 @@ impl Model {
     /// new starts at zero, and the rest keeps its weights.
     ///
     /// A file that shares no label with the model is another task: its labels replace the old ones.
+    ///
+    /// A pretrained model keeps its tokenizer. It keeps its head if the labels are the same, and
+    /// else gets a new one, which `seed` decides.
     pub fn adapted(
         mut self,
         file: &LabelledFile,
         rows: &[usize],
         max_len: Option<usize>,
+        seed: u64,
     ) -> Result<Self> {
+        if let (Architecture::Pretrained(encoder), Features::Subwords(features)) =
+            (&mut self.config.architecture, &mut self.config.features)
+        {
+            features.max_len = max_len.unwrap_or(features.max_len);
+            let (shortest, longest) = (SubwordFeatures::SHORTEST, encoder.longest());
+            ensure!(
+                (shortest..=longest).contains(&features.max_len),
+                "this model's length limit (--max-len) must be from {shortest} to {longest} tokens"
+            );
+            let head = (&mut self.weights, &mut self.config.labels);
+            encoder.fit_head(head, &file.labels, seed);
+            return Ok(Self::new(self.config, self.weights));
+        }
+
         let width = self.config.architecture.dim();
         self.config
             .features

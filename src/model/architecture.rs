@@ -1,7 +1,8 @@
-//! The two models, as graph builders.
+//! The models, as graph builders.
 
 use serde::{Deserialize, Serialize};
 
+use super::Pretrained;
 use crate::error::ensure;
 use crate::nn::{EncoderLayer, LayerNorm, Linear, MultiHeadAttention, PositionalEncoding};
 use crate::{Attended, Attention, AttentionInputs, Graph, Implementation, Pooling, Result, Tensor};
@@ -24,6 +25,10 @@ pub enum Architecture {
     /// Embeddings or projected vectors, positions, encoder layers, a norm, the mean over the tokens,
     /// and a linear layer.
     Encoder(Encoder),
+    /// A BERT-family encoder, with the classification head that `transformers` gives it. It comes
+    /// from [`Model::load_base`](super::Model::load_base).
+    #[serde(skip_deserializing)]
+    Pretrained(Pretrained),
 }
 
 /// The sizes of [`Architecture::Encoder`].
@@ -48,14 +53,20 @@ impl Architecture {
     /// The width of a word's embedding.
     pub fn dim(&self) -> usize {
         match self {
-            Self::Attention { dim, .. } | Self::Encoder(Encoder { dim, .. }) => *dim,
+            Self::Attention { dim, .. }
+            | Self::Encoder(Encoder { dim, .. })
+            | Self::Pretrained(Pretrained { dim, .. }) => *dim,
         }
     }
 
     /// The same layers with another dropout rate.
     pub fn with_dropout(mut self, rate: f32) -> Self {
-        let (Self::Attention { dropout, .. } | Self::Encoder(Encoder { dropout, .. })) = &mut self;
-        *dropout = rate;
+        match &mut self {
+            Self::Attention { dropout, .. } | Self::Encoder(Encoder { dropout, .. }) => {
+                *dropout = rate
+            }
+            Self::Pretrained(encoder) => encoder.set_dropout(rate),
+        }
         self
     }
 
@@ -78,6 +89,7 @@ impl Architecture {
                     .apply(graph, "attention", inputs)?
             }
             Self::Encoder(encoder) => encoder.summarise(graph, (x, are_words), implementation)?,
+            Self::Pretrained(encoder) => encoder.summarise(graph, x, implementation)?,
         };
         summary.output = Linear::new(classes).apply(graph, "classifier", summary.output)?;
         Ok(summary)
@@ -85,7 +97,7 @@ impl Architecture {
 }
 
 impl Encoder {
-    const MOST_LAYERS: usize = 256;
+    pub(super) const MOST_LAYERS: usize = 256;
 
     fn summarise(
         self,

@@ -9,17 +9,17 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::storage::{Cause, Staged, decode_tensors, read, unwritable};
-use super::{Columns, Config, EMBEDDING, Model};
+use super::{Columns, Config, EMBEDDING, Model, pretrained};
 use crate::data::{Features, Vocabulary};
 use crate::error::ensure;
 use crate::{Error, Result, Weights};
 
-const FORMAT_VERSION: u32 = 1;
-const CONFIG: &str = "config.json";
-const WEIGHTS: &str = "model.safetensors";
+pub(super) const FORMAT_VERSION: u32 = 1;
+pub(super) const CONFIG: &str = "config.json";
+pub(super) const WEIGHTS: &str = "model.safetensors";
 const VOCABULARY: &str = "vocabulary.json";
 
-/// What `config.json` has in every version.
+/// What `config.json` has in every version, unless `transformers` wrote it.
 #[derive(Deserialize)]
 struct Header {
     format_version: u32,
@@ -41,14 +41,24 @@ struct Piece<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl Model {
     /// The names of all files that [`Self::save`] may write.
-    pub const FILES: [&str; 3] = [CONFIG, WEIGHTS, VOCABULARY];
+    pub const FILES: [&str; 5] = [
+        CONFIG,
+        WEIGHTS,
+        VOCABULARY,
+        pretrained::FILES[2],
+        pretrained::FILES[3],
+    ];
 
-    /// Those of [`Self::FILES`] that belong to the model in a folder. Without one, there are none.
+    /// Those of [`Self::FILES`] that belong to a model that was saved in a folder. Without one, or
+    /// with one that another program wrote, there are none.
     pub fn files_in(folder: &Path) -> &'static [&'static str] {
         let config = read(&folder.join(CONFIG), decode_config);
         match config.map(|model| model.config.features) {
-            Ok(Features::Text(_)) => &Self::FILES,
+            Ok(Features::Text(_)) => &[CONFIG, WEIGHTS, VOCABULARY],
             Ok(_) => &[CONFIG, WEIGHTS],
+            Err(_) if pretrained::describes(folder) && version(folder).is_ok() => {
+                &pretrained::FILES
+            }
             Err(_) => &[],
         }
     }
@@ -60,6 +70,26 @@ impl Model {
     pub fn save(&self, folder: &Path) -> Result<()> {
         check_finite(&self.weights)?;
         fs::create_dir_all(folder).map_err(|cause| unwritable(folder, cause))?;
+        let files = match self.config.pretrained()? {
+            Some(parts) => pretrained::stage(folder, self, parts)?,
+            None => self.stage(folder)?,
+        };
+
+        // The configuration goes first, and comes back last.
+        for name in Self::files_in(folder) {
+            let old = folder.join(name);
+            match fs::remove_file(&old) {
+                Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                    return Err(unwritable(&old, cause));
+                }
+                _ => {}
+            }
+        }
+        files.into_iter().try_for_each(Staged::commit)
+    }
+
+    /// The files of a built-in model. The configuration is the last.
+    fn stage(&self, folder: &Path) -> Result<Vec<Staged>> {
         let stage = |name, json| Staged::new(&folder.join(name), json);
         let tensors = self.weights.iter().map(|(name, it)| (name.clone(), it));
         let mut files = vec![Staged::tensors(&folder.join(WEIGHTS), tensors, None)?];
@@ -76,32 +106,39 @@ impl Model {
             columns: self.columns.clone(),
         };
         files.push(stage(CONFIG, serde_json::to_vec_pretty(&config))?);
-
-        // The configuration goes first, and comes back last.
-        for name in Self::files_in(folder) {
-            let old = folder.join(name);
-            match fs::remove_file(&old) {
-                Err(cause) if cause.kind() != ErrorKind::NotFound => {
-                    return Err(unwritable(&old, cause));
-                }
-                _ => {}
-            }
-        }
-        files.into_iter().try_for_each(Staged::commit)
+        Ok(files)
     }
 
-    /// Reads what [`Self::save`] wrote.
+    /// Reads what [`Self::save`] wrote, or a BERT-family classifier that `transformers` saved.
     pub fn load(folder: &Path) -> Result<Self> {
+        Self::read_folder(folder, None)?.with_head(folder)
+    }
+
+    /// Like [`Self::load`], but also takes a pretrained encoder without a classification head. That
+    /// has no labels until it is [adapted](Self::adapted).
+    pub fn load_base(folder: &Path) -> Result<Self> {
         Self::read_folder(folder, None)
     }
 
     /// Reads only as much of a model as these texts need, which is quick however large its
     /// vocabulary is. The result is right for no other text.
     pub fn load_for(folder: &Path, texts: &[String]) -> Result<Self> {
-        Self::read_folder(folder, Some(texts))
+        Self::read_folder(folder, Some(texts))?.with_head(folder)
+    }
+
+    fn with_head(self, folder: &Path) -> Result<Self> {
+        let problem = "it has no head that gives a text one label; fine-tune it first, with `wgpu-attn train DATA --from`";
+        match self.config.labels.0.is_empty() {
+            true => Err(Error::file(folder, problem)),
+            false => Ok(self),
+        }
     }
 
     fn read_folder(folder: &Path, texts: Option<&[String]>) -> Result<Self> {
+        if pretrained::describes(folder) {
+            version(folder).map_or(Ok(()), |_| check_version(folder))?;
+            return pretrained::load(folder);
+        }
         check_version(folder)?;
         let mut model = read(&folder.join(CONFIG), decode_config)?;
         let mut rows = None;
@@ -131,16 +168,20 @@ fn check_finite(weights: &Weights) -> Result<()> {
     Ok(())
 }
 
+fn version(folder: &Path) -> Result<u32> {
+    read(&folder.join(CONFIG), |bytes| {
+        Ok(serde_json::from_slice::<Header>(bytes)?.format_version)
+    })
+}
+
 fn check_version(folder: &Path) -> Result<()> {
     if !folder.join(CONFIG).exists() {
-        let problem =
-            format!("there is no {CONFIG} here; name the folder of a finished `wgpu-attn train`");
+        let problem = format!(
+            "there is no {CONFIG} here; name the folder of a finished `wgpu-attn train`, or a model on the Hugging Face Hub as OWNER/NAME"
+        );
         return Err(Error::file(folder, problem));
     }
-    let header: Header = read(&folder.join(CONFIG), |bytes| {
-        Ok(serde_json::from_slice(bytes)?)
-    })?;
-    match header.format_version {
+    match version(folder)? {
         FORMAT_VERSION => Ok(()),
         version => Err(Error::file(
             folder.join(CONFIG),

@@ -5,22 +5,26 @@ mod architecture;
 mod calibration;
 mod evaluation;
 mod folder;
+mod hub;
 mod network;
 mod prediction;
 mod predictor;
+mod pretrained;
 pub(crate) mod storage;
 
 pub use architecture::{Architecture, Encoder};
 pub use evaluation::{ClassScore, Confusion, Evaluation, Mistake};
+pub use hub::{Download, locate};
 pub use network::{Capacity, Network, Purpose};
 pub use prediction::Prediction;
 pub use predictor::Predictor;
+pub use pretrained::{Family, Pretrained};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Weights;
-use crate::data::{Features, Labels};
+use crate::data::{Features, Labels, SubwordFeatures};
 use crate::files::Hints;
+use crate::{Error, Result, Weights};
 
 /// All that describes a classifier besides its weights.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,6 +35,23 @@ pub struct Config {
     pub features: Features,
     /// Its outputs.
     pub labels: Labels,
+}
+
+impl Config {
+    /// The encoder and the tokenizer of a pretrained model. Neither works without the other.
+    fn pretrained(&self) -> Result<Option<(&Pretrained, &SubwordFeatures)>> {
+        match (&self.architecture, &self.features) {
+            (Architecture::Pretrained(encoder), Features::Subwords(features)) => {
+                Ok(Some((encoder, features)))
+            }
+            (Architecture::Pretrained(_), _) | (_, Features::Subwords(_)) => Err(Self::unpaired()),
+            _ => Ok(None),
+        }
+    }
+
+    fn unpaired() -> Error {
+        Error::Invalid("a pretrained encoder and its tokenizer work only together".into())
+    }
 }
 
 /// A classifier with its weights. It is complete by itself, and runs on any device.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::pretrained::Lookups;
 use super::{Architecture, Config, Evaluation, Prediction};
 use crate::data::{Dataset, Features, Thinning, Tokens};
 use crate::error::ensure;
@@ -39,6 +40,7 @@ pub enum Purpose {
 #[derive(Debug, Clone, Copy)]
 enum Input {
     Ids(Ids),
+    Subwords(Lookups),
     Vectors(Tensor),
 }
 
@@ -90,6 +92,7 @@ impl Network {
         };
         let mut graph = Graph::new(capacity.examples, seed);
         let sequences = graph.sequences_within(capacity.longest.max(1), capacity.tokens.max(1));
+        let pretrained = config.pretrained()?;
         let (input, x) = match &config.features {
             Features::MaxIndex(task) => {
                 let (ids, table) = (
@@ -107,6 +110,11 @@ impl Network {
                     Input::Ids(ids),
                     embedding.apply(&mut graph, "embedding", ids)?,
                 )
+            }
+            Features::Subwords(_) => {
+                let (encoder, _) = pretrained.ok_or_else(Config::unpaired)?;
+                let (lookups, x) = encoder.embed(&mut graph, sequences)?;
+                (Input::Subwords(lookups), x)
             }
             Features::Vectors(vectors) => {
                 let x = graph.vectors(sequences, vectors.mean.len())?;
@@ -166,7 +174,7 @@ impl Network {
             lengths.push(kept.len() - start);
         }
 
-        let mut batch = Batch::new(examples.len()).lengths(self.sequences, lengths);
+        let mut batch = Batch::new(examples.len()).lengths(self.sequences, lengths.iter().copied());
         if let Some(classes) = &data.classes {
             batch = batch.labels(examples.iter().map(|example| classes[*example]));
         }
@@ -177,6 +185,9 @@ impl Network {
                 ids,
                 kept.map(|token| thinning.bag(&bags[words[token] as usize])),
             ),
+            (Tokens::Subwords { ids, .. }, Input::Subwords(lookups)) => {
+                lookups.fill(batch, kept.map(|token| ids[token]).collect(), &lengths)
+            }
             (Tokens::Vectors { values, width }, Input::Vectors(x)) => {
                 let rows = kept.flat_map(|token| &values[token * width..][..*width]);
                 batch.values(x, rows.copied().collect::<Vec<_>>())

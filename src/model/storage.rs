@@ -75,14 +75,18 @@ pub(super) fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
     )
 }
 
-/// Decodes one of our files. Only the parts that `decode` looks at are read from the disk.
+/// Only the parts of the file that `decode` looks at are read from the disk.
+pub(super) fn mapped<T>(path: &Path, decode: impl FnOnce(&[u8]) -> T) -> std::io::Result<T> {
+    // SAFETY: a mapped file must not change. Ours and those of the Hub's cache are only ever replaced
+    // by renaming, which leaves the mapped one as it is, and the map ends with this call.
+    Ok(decode(&unsafe { Mmap::map(&File::open(path)?) }?))
+}
+
+/// Decodes one of our files.
 pub(crate) fn read<T>(path: &Path, decode: impl FnOnce(&[u8]) -> Result<T, Cause>) -> Result<T> {
-    // SAFETY: a mapped file must not change. Ours are only ever replaced by renaming, which leaves
-    // the mapped one as it is, and the map ends with this call.
-    let bytes = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
-    let outcome = match bytes {
-        Ok(bytes) => {
-            decode(&bytes).map_err(|cause| format!("it is damaged, or not wgpu-attn's ({cause})"))
+    let outcome = match mapped(path, decode) {
+        Ok(decoded) => {
+            decoded.map_err(|cause| format!("it is damaged, or not wgpu-attn's ({cause})"))
         }
         Err(cause) => Err(format!("cannot be read: {cause}")),
     };

@@ -1,6 +1,7 @@
 use super::{LayerNorm, Linear, MultiHeadAttention, setters};
 use crate::{
-    Activation, Attended, Attention, AttentionInputs, Graph, Implementation, Result, Tensor,
+    Activation, Attended, Attention, AttentionInputs, Graph, Implementation, Pooling, Result,
+    Tensor,
 };
 
 /// Where an [`EncoderLayer`] normalises.
@@ -24,6 +25,8 @@ pub struct EncoderLayer {
     feed_forward: usize,
     activation: Activation,
     dropout: f32,
+    dropout_after_attention: bool,
+    first_only: bool,
     norm: NormPlacement,
     epsilon: f32,
     implementation: Implementation,
@@ -40,6 +43,8 @@ impl EncoderLayer {
             feed_forward,
             activation: Activation::Gelu,
             dropout: settings.dropout,
+            dropout_after_attention: true,
+            first_only: false,
             norm: NormPlacement::Before,
             epsilon: 1e-5,
             implementation: Implementation::Fused,
@@ -53,6 +58,10 @@ impl EncoderLayer {
         activation: Activation,
         /// The rate at the end of each part.
         dropout: f32,
+        /// Whether the attention's part ends in dropout too. In DistilBERT it does not.
+        dropout_after_attention: bool,
+        /// Whether to compute only each sequence's first token, which gives `[examples, width]`.
+        first_only: bool,
         /// Where the norms stand.
         norm: NormPlacement,
         /// The norms' ε.
@@ -77,14 +86,29 @@ impl EncoderLayer {
         };
         let last_layer = |x: Tensor| Linear::new(x.width()).dropout(self.dropout).residual(x);
 
+        let all = norm(graph, NormPlacement::Before, "attention", x)?;
+        let (query, x) = match self.first_only {
+            true => {
+                let first = graph.pool(x, Pooling::First)?;
+                (
+                    norm(graph, NormPlacement::Before, "attention", first)?,
+                    first,
+                )
+            }
+            false => (all, x),
+        };
         let inputs = AttentionInputs {
             mask: self.mask,
             bias: self.bias,
-            ..norm(graph, NormPlacement::Before, "attention", x)?.into()
+            ..AttentionInputs::new(query, all, all)
+        };
+        let output = match self.dropout_after_attention {
+            true => last_layer(x),
+            false => last_layer(x).dropout(0.0),
         };
         let attention = MultiHeadAttention::new(self.settings).implementation(self.implementation);
         let mut attended =
-            attention.apply_with(graph, &format!("{name}.attention"), inputs, last_layer(x))?;
+            attention.apply_with(graph, &format!("{name}.attention"), inputs, output)?;
         let x = norm(graph, NormPlacement::After, "attention", attended.output)?;
 
         let input = norm(graph, NormPlacement::Before, "feed_forward", x)?;

@@ -3,6 +3,7 @@
 use crate::data::{Dataset, Tokens};
 use crate::dropout::check_rate;
 use crate::error::ensure;
+use crate::model::Pretrained;
 use crate::{AdamW, Implementation, Result};
 
 /// How the learning rate changes over a run.
@@ -114,19 +115,28 @@ impl Recipe {
     /// What `wgpu-attn train` uses: [`Self::text`] or [`Self::vectors`], for as
     /// many epochs as suit the number of examples.
     pub fn for_data(data: &Dataset) -> Self {
-        // Steps grow with the square root of the rows: few rows need many passes, and many need few.
-        let epochs = |scale: f64, most| {
-            ((scale / (data.len() as f64).sqrt()).round() as usize).clamp(2, most)
-        };
         match *data.tokens {
             Tokens::Words { .. } => Self {
-                epochs: epochs(1000.0, 100),
+                epochs: epochs(data, 1000.0, 100),
                 ..Self::text()
             },
             _ => Self {
-                epochs: epochs(2000.0, 300),
+                epochs: epochs(data, 2000.0, 300),
                 ..Self::vectors()
             },
+        }
+    }
+
+    /// For a pretrained encoder. The learning rate is 1e-4 up to a width of 384, and falls in
+    /// proportion past it, as wider encoders are more easily upset.
+    pub fn fine_tuning(encoder: &Pretrained, data: &Dataset) -> Self {
+        Self {
+            epochs: epochs(data, 400.0, 20),
+            optimiser: AdamW {
+                clip: 1.0,
+                ..AdamW::new(1e-4 * (384.0 / encoder.dim as f32).min(1.0))
+            },
+            ..Self::vectors()
         }
     }
 
@@ -153,6 +163,11 @@ impl Recipe {
             ..self.optimiser
         }
     }
+}
+
+/// Steps grow with the square root of the rows: few rows need many passes, and many need few.
+fn epochs(data: &Dataset, scale: f64, most: usize) -> usize {
+    ((scale / (data.len() as f64).sqrt()).round() as usize).clamp(2, most)
 }
 
 #[cfg(test)]

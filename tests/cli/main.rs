@@ -5,6 +5,7 @@ mod eval;
 mod folders;
 mod inputs;
 mod predict;
+mod pretrained;
 mod report;
 mod resume;
 mod saved_models;

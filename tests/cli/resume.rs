@@ -10,10 +10,11 @@ const CHECKPOINT: &str = "broken/wgpu-attn.checkpoint";
 
 /// A run into `broken` that has written a checkpoint.
 fn under_way(desk: &Desk, more: &str) -> Child {
-    let mut child = desk
-        .command(&format!("train {RUN} {SMALL} --out broken {more}"))
-        .spawn()
-        .unwrap();
+    started(desk, &format!("train {RUN} {SMALL} --out broken {more}"))
+}
+
+fn started(desk: &Desk, line: &str) -> Child {
+    let mut child = desk.command(line).spawn().unwrap();
     while !desk.path(CHECKPOINT).exists() {
         assert_eq!(child.try_wait().unwrap(), None);
         std::thread::sleep(std::time::Duration::from_millis(1));
@@ -40,6 +41,17 @@ fn a_killed_run_goes_on_with_the_same_command() {
     let desk = Desk::new();
     kill(under_way(&desk, ""));
     assert_ends_as_if_unbroken(&desk, &format!("train {RUN} {SMALL} --out broken --resume"));
+}
+
+#[test]
+fn a_killed_fine_tuning_ends_as_if_unbroken() {
+    let desk = Desk::new();
+    desk.copy("tests/fixtures/pretrained/roberta", "base");
+    let train = "train tickets.csv --from base --freeze 1 --dropout 0.1 --validation 0.3 --epochs 100 --checkpoint-every 10";
+    kill(started(&desk, &format!("{train} --out broken")));
+    (desk.run("train --resume --out broken").succeeded()).noted(&["Resuming after step"]);
+    desk.run(&format!("{train} --out whole")).succeeded();
+    assert!(desk.weights("broken") == desk.weights("whole"));
 }
 
 #[cfg(unix)]

@@ -22,6 +22,18 @@ pub fn read(file: &str) -> Vec<u8> {
     std::fs::read(folder.join(file)).unwrap_or_else(|error| panic!("{file}: {error}"))
 }
 
+/// The arrays of a safetensors file.
+pub fn decode(bytes: &[u8]) -> Weights {
+    let tensors = SafeTensors::deserialize(bytes).unwrap().tensors();
+    let arrays = tensors.into_iter().map(|(name, view)| {
+        assert_eq!(view.dtype(), Dtype::F32, "{name}");
+        let shape = view.shape().to_vec();
+        let values = bytemuck::pod_collect_to_vec(view.data());
+        (name, Array { shape, values })
+    });
+    arrays.collect()
+}
+
 /// One case's arrays by name. A name such as `gradients/layer.bias` is that of a group's member.
 pub struct Fixture {
     arrays: Weights,
@@ -32,15 +44,8 @@ impl Fixture {
     pub fn load(case: &str) -> Self {
         let bytes = read(&format!("{case}.safetensors"));
         let (_, header) = SafeTensors::read_metadata(&bytes).unwrap();
-        let tensors = SafeTensors::deserialize(&bytes).unwrap().tensors();
-        let arrays = tensors.into_iter().map(|(name, view)| {
-            assert_eq!(view.dtype(), Dtype::F32, "{name}");
-            let shape = view.shape().to_vec();
-            let values = bytemuck::pod_collect_to_vec(view.data());
-            (name, Array { shape, values })
-        });
         Self {
-            arrays: arrays.collect(),
+            arrays: decode(&bytes),
             metadata: header.metadata().clone().unwrap_or_default(),
         }
     }
@@ -71,6 +76,16 @@ impl Fixture {
     #[track_caller]
     pub fn assert_matches(&self, name: &str, found: &[f32]) {
         assert_close(name, found, &self.array(name).values, TOLERANCE);
+    }
+
+    /// Compares every parameter after the last step.
+    pub fn assert_trained_parameters(&self, found: &Weights) {
+        assert_same_shapes(found, &self.group("trained_parameters"));
+        // A key bias's gradient is all rounding noise, which Adam makes into steps. They change
+        // no output.
+        for (name, array) in found.iter().filter(|it| !it.0.ends_with(".key.bias")) {
+            self.assert_matches(&format!("trained_parameters/{name}"), &array.values);
+        }
     }
 
     /// Compares the gradient of every parameter.

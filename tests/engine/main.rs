@@ -10,6 +10,7 @@ mod misuse;
 mod models;
 mod ops;
 mod own_device;
+mod pretrained;
 mod reference;
 mod resume;
 mod sentence;
@@ -27,6 +28,7 @@ fn main() -> std::process::ExitCode {
     models::add(&mut suite);
     ops::add(&mut suite);
     own_device::add(&mut suite);
+    pretrained::add(&mut suite);
     resume::add(&mut suite);
     sentence::add(&mut suite);
     training::add(&mut suite);

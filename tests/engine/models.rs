@@ -5,7 +5,7 @@ use wgpu_attn::files::{Inputs, VectorSequences};
 use wgpu_attn::model::{Architecture, Capacity, Config, Encoder, Network, Purpose};
 use wgpu_attn::{AdamW, Device, FutureExt, Implementation, Result};
 
-use crate::fixture::{Fixture, IMPLEMENTATIONS, assert_same_shapes};
+use crate::fixture::{Fixture, IMPLEMENTATIONS};
 use crate::suite::{On, Outcome, Suite};
 
 const STEPS: usize = 10;
@@ -88,7 +88,8 @@ impl Run {
     async fn check(mut self) -> Outcome {
         self.check_predictions("logits", "loss").await?;
         self.check_training().await?;
-        self.check_trained_parameters().await?;
+        let trained = self.network.session.weights().await?;
+        self.fixture.assert_trained_parameters(&trained);
         self.check_predictions("trained_logits", "trained_loss")
             .await
     }
@@ -125,18 +126,6 @@ impl Run {
             losses.push(session.take_metrics().await?.loss as f32);
         }
         fixture.assert_matches("training_losses", &losses);
-        Ok(())
-    }
-
-    async fn check_trained_parameters(&mut self) -> Outcome {
-        let found = self.network.session.weights().await?;
-        assert_same_shapes(&found, &self.fixture.group("trained_parameters"));
-        // A key bias's gradient is all rounding noise, which Adam makes into steps. They change
-        // no output.
-        for (name, array) in found.iter().filter(|it| !it.0.ends_with(".key.bias")) {
-            let name = format!("trained_parameters/{name}");
-            self.fixture.assert_matches(&name, &array.values);
-        }
         Ok(())
     }
 }

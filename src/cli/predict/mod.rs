@@ -13,6 +13,7 @@ use wgpu_attn::model::Model;
 use wgpu_attn::{Device, DeviceChoice, FutureExt, Precision};
 
 use super::Common;
+use super::download::locate;
 use super::input::{Reading, note_cut, positive, predictor};
 use super::output::note;
 use printer::{Format, Printer};
@@ -21,7 +22,7 @@ const STANDARD_INPUT: &str = "standard input";
 
 #[derive(Args)]
 pub struct Options {
-    /// The folder that `train` wrote
+    /// The folder that `train` wrote, or a BERT-family classifier by its folder or Hugging Face name
     model: PathBuf,
     /// A file in any format that `train` reads, with or without labels [default: one text a line on standard input]
     data: Option<PathBuf>,
@@ -52,9 +53,10 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
         "--json and --format ask for different outputs; keep one"
     );
     let has_texts = !options.text.is_empty();
+    let folder = locate(&options.model)?;
     let model = match has_texts {
-        true => Model::load_for(&options.model, &options.text)?,
-        false => Model::load(&options.model)?,
+        true => Model::load_for(&folder, &options.text)?,
+        false => Model::load(&folder)?,
     };
     let reading = options
         .reading

@@ -11,7 +11,6 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 use wgpu_attn::FutureExt;
-use wgpu_attn::data::Features;
 use wgpu_attn::model::{Evaluation, Mistake, Predictor};
 use wgpu_attn::train::History;
 
@@ -45,7 +44,7 @@ impl Report<'_> {
             .scores
             .first()
             .is_some_and(|(_, it)| !it.mistakes().is_empty());
-        let quotes = has_mistakes && matches!(predictor.config().features, Features::Text(_));
+        let quotes = has_mistakes && predictor.config().features.are_texts();
         match self
             .render(predictor, quotes)
             .and_then(|page| Ok(fs::write(path, page)?))

@@ -6,10 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 use wgpu_attn::Weights;
 use wgpu_attn::data::{Dataset, Features, Labels, hold_out};
 use wgpu_attn::files::Inputs;
-use wgpu_attn::model::{Architecture, Columns, Config, Model};
+use wgpu_attn::model::{Architecture, Columns, Config, Model, Pretrained};
 use wgpu_attn::train::{Examples, Recipe};
 
 use super::Options;
+use crate::cli::download::locate;
 use crate::cli::input::{HeldOut, encode_labelled};
 use crate::cli::output::note;
 
@@ -39,7 +40,18 @@ impl Start {
         let Some(folder) = &options.from else {
             return options.architecture().map(Self::Random);
         };
-        let mut model = Model::load(folder)?;
+        let mut model = Model::load_base(&locate(folder)?)?;
+        if let Some(frozen) = options.freeze {
+            let Architecture::Pretrained(encoder) = &mut model.config.architecture else {
+                bail!("--freeze needs a pretrained encoder in --from; leave it out");
+            };
+            let layers = encoder.layers;
+            ensure!(
+                frozen <= layers,
+                "--freeze {frozen} is past the encoder's {layers} layers; choose at most that many"
+            );
+            encoder.frozen = Some(frozen);
+        }
         if let Some(rate) = options.dropout {
             model.config.architecture = model.config.architecture.with_dropout(rate);
         }
@@ -109,7 +121,7 @@ impl Job {
         let (config, weights) = match start {
             Start::Saved(model) => {
                 let model = model
-                    .adapted(&file, &training, options.max_len)
+                    .adapted(&file, &training, options.max_len, options.seed())
                     .with_context(in_file)?;
                 (model.config, Some(model.weights))
             }
@@ -154,15 +166,32 @@ impl Job {
                 &columns,
             )?);
         }
+        let recipe = match &config.architecture {
+            Architecture::Pretrained(encoder) => {
+                note_head(encoder);
+                Recipe::fine_tuning(encoder, &training)
+            }
+            _ => Recipe::for_data(&training),
+        };
         Ok(Self {
             config,
             weights,
             columns,
-            recipe: options.adjust(Recipe::for_data(&training)),
+            recipe: options.adjust(recipe),
             examples: Examples::Fixed(training),
             validation,
             evaluations,
         })
+    }
+}
+
+fn note_head(encoder: &Pretrained) {
+    match encoder.has_new_head {
+        true => note!(
+            "The encoder gets a new head for these labels, which learns at {} × --lr",
+            Pretrained::NEW_HEAD_SPEED
+        ),
+        false => note!("The model has a head for these labels, and keeps it"),
     }
 }
 

@@ -56,9 +56,12 @@ pub struct Options {
     #[arg(long, value_name = "TOKENS", requires = "data", value_parser = positive, help_heading = "Data")]
     pub max_len: Option<usize>,
 
-    /// Start from a saved model, with its layers and sizes
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["model", "dim", "heads", "layers", "size", "seq_len", "classes"], help_heading = "Model")]
+    /// Start from a saved model or a pretrained BERT-family encoder: a folder, or a Hugging Face name
+    #[arg(long, value_name = "DIR_OR_HUB_NAME", conflicts_with_all = ["model", "dim", "heads", "layers", "size", "seq_len", "classes"], help_heading = "Model")]
     pub from: Option<PathBuf>,
+    /// Leave a pretrained encoder's embeddings and this many of its lowest layers as they are
+    #[arg(long, value_name = "LAYERS", requires = "from", help_heading = "Model")]
+    pub freeze: Option<usize>,
     /// [default: encoder for a file, attention for the max-index task]
     #[arg(long, help_heading = "Model")]
     model: Option<ModelKind>,
@@ -81,7 +84,7 @@ pub struct Options {
     /// Examples in a step [default: 32]
     #[arg(long, value_name = "EXAMPLES", value_parser = positive, help_heading = "Training")]
     batch_size: Option<usize>,
-    /// The highest learning rate [default: 0.002]
+    /// The highest learning rate [default: 0.002; at most 0.0001 for a pretrained encoder]
     #[arg(long, value_parser = not_negative, help_heading = "Training")]
     lr: Option<f32>,
     /// How the learning rate changes [default: cosine]
@@ -96,7 +99,7 @@ pub struct Options {
     /// [default: 0.1, or 0 with class weights and for the max-index task]
     #[arg(long, value_name = "SHARE", value_parser = below_one::<f32>, help_heading = "Training")]
     label_smoothing: Option<f32>,
-    /// The largest norm of the gradients; 0 for no clipping [default: 0]
+    /// The largest norm of the gradients; 0 for no clipping [default: 0, or 1 for a pretrained encoder]
     #[arg(long, value_name = "NORM", value_parser = not_negative, help_heading = "Training")]
     clip: Option<f32>,
     /// The attention kernels [default: fused]

@@ -1,0 +1,148 @@
+"""Writes a tiny random classifier of each family, and what transformers computes with it.
+
+Needs torch and transformers, and no network. The results are computed in f64 and stored as f32.
+"""
+
+import json
+import string
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from fixtures.fixture import Fixture
+from safetensors.torch import load_file, save_file
+from tokenizers.pre_tokenizers import ByteLevel
+from torch import Tensor
+
+FOLDER = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "pretrained"
+LONGEST = 24
+TEXTS = [
+    "The card is late",
+    "where is the Café?",
+    "no",
+    "",
+    "a text that runs on, far past the last position that there is, is cut at the end",
+    "in  2 days",
+    "[PAD] or <pad> in 日本",
+]
+CLASSES = [0, 1, 2, 0, 1, 2, 0]
+# The last text is only predicted, as transformers gives the padding token no gradient.
+BATCHES = [[0, 1, 2, 3], [4, 5], [5, 1, 4, 0]]
+SETTINGS = {"learning_rate": 1e-3, "weight_decay": 0.1, "clip": 1.0, "label_smoothing": 0.1}
+CHARACTERS = string.ascii_lowercase + string.digits + ",?"
+
+
+def numbered(pieces: list[str]) -> dict[str, int]:
+    return {piece: number for number, piece in enumerate(pieces)}
+
+
+def make_tokenizer(family: str) -> Any:
+    marks = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    if family == "roberta":
+        merges = [("t", "h"), ("th", "e"), ("Ġ", "the"), ("i", "s"), ("Ġ", "is")]
+        pieces = [*marks, *sorted(ByteLevel.alphabet()), *map("".join, merges)]
+        return transformers.RobertaTokenizer(vocab=numbered(pieces), merges=merges)
+    if family == "xlm-roberta":
+        pieces = [*marks, "▁", "▁the", "▁is", "▁card", *CHARACTERS]
+        return transformers.XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces])
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "is", "card", *CHARACTERS]
+    return transformers.BertTokenizer(vocab=numbered(pieces + [f"##{it}" for it in CHARACTERS]))
+
+
+def make_model(family: str, vocabulary: int) -> Any:
+    if family == "distilbert":
+        own = {"hidden_dim": 23, "dropout": 0.0, "attention_dropout": 0.0}
+        own["seq_classif_dropout"] = 0.0
+    else:
+        own = {"intermediate_size": 23, "hidden_dropout_prob": 0.0}
+        # An ε that is large enough to matter.
+        own |= {"attention_probs_dropout_prob": 0.0, "layer_norm_eps": 0.01}
+    config = transformers.AutoConfig.for_model(
+        family,
+        vocab_size=vocabulary,
+        hidden_size=15,
+        num_attention_heads=3,
+        num_hidden_layers=2,
+        max_position_embeddings=LONGEST + 2 * family.endswith("roberta"),
+        id2label={0: "shipping", 1: "billing", 2: "account"},
+        **own,
+    )
+    model = transformers.AutoModelForSequenceClassification.from_config(config)
+    for name, parameter in model.named_parameters():
+        is_gain = name.lower().endswith("norm.weight")
+        torch.nn.init.normal_(parameter, mean=float(is_gain), std=0.3)
+    return model
+
+
+def write_checkpoint(family: str, folder: Path) -> None:
+    """Each family also stands for one way in which real checkpoints differ."""
+    tokenizer = make_tokenizer(family)
+    tokenizer.model_max_length = LONGEST
+    if family == "bert":
+        tokenizer.backend_tokenizer.enable_padding(length=8)
+        tokenizer.backend_tokenizer.enable_truncation(8)
+    tokenizer.save_pretrained(folder)
+    definition = folder / "tokenizer.json"
+    definition.write_text(json.dumps(json.loads(definition.read_text())))
+    dtype = {"distilbert": torch.bfloat16, "roberta": torch.float16}.get(family, torch.float32)
+    make_model(family, len(tokenizer)).to(dtype).save_pretrained(folder)
+    if family == "bert":
+        weights = {
+            name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): it.clone()
+            for name, it in load_file(folder / "model.safetensors").items()
+        }
+        save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    if family == "distilbert":
+        definition.unlink()
+        pieces = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
+        (folder / "vocab.txt").write_text("".join(f"{piece}\n" for piece in pieces))
+
+
+def compute(folder: Path) -> Fixture:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder).double()
+    # The tests know a key's and a query's bias by BERT's names.
+    parameters = {
+        name.replace("k_lin", "key").replace("q_lin", "query"): it
+        for name, it in model.named_parameters()
+    }
+
+    def logits(texts: list[str]) -> Tensor:
+        return model(**tokenizer(texts, padding=True, truncation=True, return_tensors="pt")).logits
+
+    fixture = Fixture()
+    fixture.metadata["texts"] = "\n".join(TEXTS)
+    fixture.put("labels", CLASSES)
+    fixture.put("logits", logits(TEXTS))
+    for name, value in SETTINGS.items():
+        fixture.put(name, value)
+    optimiser = torch.optim.AdamW(
+        model.parameters(), SETTINGS["learning_rate"], weight_decay=SETTINGS["weight_decay"]
+    )
+    for step, rows in enumerate(BATCHES):
+        fixture.put(f"batches/{step}", rows)
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(
+            logits([TEXTS[row] for row in rows]),
+            torch.tensor([CLASSES[row] for row in rows]),
+            label_smoothing=SETTINGS["label_smoothing"],
+        ).backward()
+        if step == 0:
+            fixture.put_gradients("gradients", parameters)
+        torch.nn.utils.clip_grad_norm_(model.parameters(), SETTINGS["clip"])
+        optimiser.step()
+    fixture.put_all("trained_parameters", parameters)
+    fixture.put("trained_logits", logits(TEXTS))
+    return fixture
+
+
+def main() -> None:
+    for seed, family in enumerate(["bert", "distilbert", "roberta", "xlm-roberta"]):
+        torch.manual_seed(seed)
+        write_checkpoint(family, FOLDER / family)
+        compute(FOLDER / family).save(FOLDER / f"{family}.safetensors")
+
+
+if __name__ == "__main__":
+    main()
