@@ -60,7 +60,7 @@ fn run(group: u32, thread: u32) {
     if thread % LANES == 0u {
         // Without smoothing, another class's logit of -∞ must not become 0 · ∞.
         let smoothed = select(0.0, spread * sums.y, spread > 0.0);
-        let loss = (log(sums.x) * mass - on_label * (own.x - peak) - smoothed) * (f32(params.rows) / params.label_weights);
+        let loss = (log(sums.x) * mass - on_label * (own.x - peak) - smoothed) * params.share;
         let hit = sums.z == 0.0 && is_finite(sums.x);
         let totals_at = dense(0u, params.rows, 2u);
         store_totals(totals_at, row, 0u, load_totals(totals_at, row, 0u) + vec4f(loss, f32(hit), 0.0, 0.0));

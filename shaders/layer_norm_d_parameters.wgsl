@@ -1,8 +1,7 @@
 // d_gain = Σ d_y ∘ normalised x and d_bias = Σ d_y, over the rows.
 //
 // A workgroup takes a strip ACROSS quads wide, and goes down its slice of the rows DOWN at a time.
-// With `accumulate` there is one slice, which is added to the gradients; otherwise each slice gets a
-// row of its own.
+// A single slice is added to the gradients; of several, each gets a row of its own.
 const ACROSS = {{ across }}u;
 const DOWN = THREADS / ACROSS;
 
@@ -27,9 +26,9 @@ fn run(group: u32, thread: u32) {
         sums += partial_sums[thread + {{ other }}u];
 # endfor
         let slices = dense(0u, params.slices, params.columns);
-# if accumulate
-        sums += mat2x4f(load_d_gain(slices, slice, column), load_d_bias(slices, slice, column));
-# endif
+        if params.slices == 1u {
+            sums += mat2x4f(load_d_gain(slices, slice, column), load_d_bias(slices, slice, column));
+        }
         store_d_gain(slices, slice, column, sums[0]);
         store_d_bias(slices, slice, column, sums[1]);
     }

@@ -7,7 +7,7 @@
 //   bias            [columns]
 //   row_sums        [rows]  the sums of a over its depth, which is a bias's gradient
 //
-// With `accumulate`, c and row_sums are added to. With several slices, each takes a part of the
+// With `accumulate`, c and row_sums are added to. But with several slices, each takes a part of the
 // depth and has a block of c and row_sums to itself, which `sum_slices` adds up.
 # include "lib/tile.wgsl"
 # include "lib/activation.wgsl"
@@ -45,7 +45,9 @@ fn finish(block: u32, row: u32, column: u32, sum: vec4f) {
     value += load_residual(at, row, column);
 # endif
 # if accumulate
-    value += load_c(at, row, column);
+    if params.slices == 1u {
+        value += load_c(at, row, column);
+    }
 # endif
     store_c(at, row, column, value);
 }
@@ -59,7 +61,7 @@ fn finish_row_sums(block: u32, top: u32, own: vec4f) {
     workgroupBarrier();
     if member < ROWS / 4u {
         let at = dense(block, 1u, params.rows);
-        var total = {{ "load_row_sums(at, 0u, top + 4u * member)" if accumulate else "vec4f()" }};
+        var total = select(vec4f(), load_row_sums(at, 0u, top + 4u * member), params.slices == 1u);
   # for other in range(0, threads, rows // 4)
         total += shared_row_sums[member + {{ other }}u];
   # endfor

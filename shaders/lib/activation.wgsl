@@ -20,6 +20,18 @@ fn activate(x: vec4f) -> vec4f {
 fn slope(x: vec4f) -> vec4f {
     return normal_cdf(x) + 0.39894228 * x * bell(x);
 }
+# elif activation == "tanh"
+// Drivers overflow in their own `tanh`. Near 0 the quotient would cancel, so there it is a series.
+fn activate(x: vec4f) -> vec4f {
+    let small = decay(-2.0 * abs(x));
+    let square = x * x;
+    let series = x * (1.0 - square * (1.0 / 3.0 - square * (2.0 / 15.0 - square * (17.0 / 315.0))));
+    return select(sign(x) * (1.0 - small) / (1.0 + small), series, abs(x) < vec4f(0.2));
+}
+
+fn slope(x: vec4f) -> vec4f {
+    return 1.0 - activate(x) * activate(x);
+}
 # elif activation == "relu"
 fn activate(x: vec4f) -> vec4f {
     return select(x, vec4f(), x < vec4f());

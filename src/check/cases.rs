@@ -29,6 +29,10 @@ pub fn cases() -> Vec<Case> {
             let x = tokens(rig, 700..=900, 7)?;
             Linear::new(5).apply(&mut rig.graph, "linear", x)
         }),
+        case("matmul, tanh", |rig| {
+            let x = tokens(rig, 20..=60, 3)?;
+            (Linear::new(5).activation(Activation::Tanh)).apply(&mut rig.graph, "linear", x)
+        }),
         Case {
             smooth: false,
             ..case("matmul, ReLU", |rig| {

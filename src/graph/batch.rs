@@ -16,6 +16,7 @@ pub struct Batch<'a> {
     pub(super) bags: Vec<(Ids, Bags)>,
     pub(super) values: Vec<(Tensor, Option<Cow<'a, [f32]>>)>,
     pub(super) labels: Option<Vec<u32>>,
+    pub(super) whole: Option<Vec<u32>>,
 }
 
 /// Lists of ids, end to end.
@@ -85,6 +86,13 @@ impl<'a> Batch<'a> {
     /// Sets the class of each row of logits. Prediction does without.
     pub fn labels(mut self, labels: impl IntoIterator<Item = u32>) -> Self {
         self.labels = Some(labels.into_iter().collect());
+        self
+    }
+
+    /// Makes this one part of a larger batch, which has these labels. The gradients of all its parts'
+    /// [backwards](super::Session::backward) then add up to those of the whole.
+    pub fn part_of(mut self, all_labels: impl IntoIterator<Item = u32>) -> Self {
+        self.whole = Some(all_labels.into_iter().collect());
         self
     }
 }

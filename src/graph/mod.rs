@@ -47,6 +47,8 @@ pub struct Graph {
     slots: Vec<Slot>,
     ops: Vec<Box<dyn Op>>,
     parameters: Vec<Parameter>,
+    /// Prefixes of parameters' names, each with the factor on their learning rate, or none to freeze them.
+    rates: Vec<(String, Option<f32>)>,
     constants: Vec<(Tensor, Vec<f32>)>,
     dropout_sites: u64,
     /// Where the backward starts: tensors, each with its gradient.
@@ -109,6 +111,7 @@ impl Graph {
             }],
             ops: Vec::new(),
             parameters: Vec::new(),
+            rates: Vec::new(),
             constants: Vec::new(),
             dropout_sites: 0,
             seeds: Vec::new(),

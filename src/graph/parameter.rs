@@ -1,5 +1,8 @@
 //! Learned tensors: their names, their first values, and the flat buffers that hold them.
 
+use std::collections::btree_map::Entry;
+use std::ops::Range;
+
 use super::shape::{Ids, Shape, Tensor};
 use super::{Array, Graph, Storage, Weights};
 use crate::dropout::derive_seed;
@@ -49,6 +52,9 @@ pub(crate) struct ParameterSpec {
     pub init: Init,
     /// Whether an update leaves alone the rows that no id chose.
     pub sparse: bool,
+    /// Of an array that is too large for one tensor, the rows that this one holds. Its shards are
+    /// asked for in order.
+    pub shard: Option<Range<usize>>,
 }
 
 #[derive(Debug)]
@@ -59,13 +65,21 @@ pub(super) struct Parameter {
     /// AdamW's running means of the gradient and of its square.
     pub moments: [Tensor; 2],
     pub looked_up_by: Vec<Ids>,
+    /// What its learning rate is multiplied by, unless it is frozen.
+    pub rate: Option<f32>,
 }
 
 impl Parameter {
     pub fn first_values(&self, seed: u64) -> Vec<f32> {
         let draw = |(name, shape): &(String, Vec<usize>)| {
             let seed = name.bytes().map(u64::from).fold(seed, derive_seed);
-            self.spec.init.draw(seed, shape.iter().product())
+            match &self.spec.shard {
+                Some(rows) => self
+                    .spec
+                    .init
+                    .draw(derive_seed(seed, rows.start as u64), rows.len() * shape[1]),
+                None => self.spec.init.draw(seed, shape.iter().product()),
+            }
         };
         let mut parts = self.spec.parts.iter().map(draw);
         let mut values = parts.next().unwrap_or_default();
@@ -86,6 +100,11 @@ impl Parameter {
                 array.shape,
                 array.values.len()
             );
+            if let Some(rows) = &self.spec.shard {
+                values = array.values[rows.start * shape[1]..rows.end * shape[1]].to_vec();
+                weights.extend((rows.end < shape[0]).then_some((name, array)));
+                break;
+            }
             match values.is_empty() {
                 true => values = array.values,
                 false => values.append(&mut array.values),
@@ -97,8 +116,11 @@ impl Parameter {
     /// The reverse of [`Self::take_from`].
     pub fn put_into(&self, weights: &mut Weights, prefix: &str, mut values: Vec<f32>) {
         for (name, shape) in self.spec.parts.iter().cloned() {
-            let rest = values.split_off(shape.iter().product());
-            weights.insert(format!("{prefix}{name}"), Array { shape, values });
+            let rest = values.split_off(values.len().min(shape.iter().product()));
+            match weights.entry(format!("{prefix}{name}")) {
+                Entry::Occupied(earlier_shards) => earlier_shards.into_mut().values.extend(values),
+                Entry::Vacant(entry) => drop(entry.insert(Array { shape, values })),
+            }
             values = rest;
         }
     }
@@ -111,7 +133,33 @@ impl Graph {
             parts: vec![(name.into(), shape.into())],
             init,
             sparse: false,
+            shard: None,
         })
+    }
+
+    /// Leaves unchanged all later parameters whose names start with `prefix`. They get no gradient and
+    /// no optimiser state, and the backward stops where nothing below it learns.
+    pub fn freeze(&mut self, prefix: &str) {
+        self.rates.push((prefix.into(), None));
+    }
+
+    /// Multiplies the learning rate of all later parameters whose names start with `prefix`. Where
+    /// several prefixes fit a name, here or in [`Self::freeze`], the last one counts.
+    pub fn scale_learning_rate(&mut self, prefix: &str, factor: f32) {
+        self.rates.push((prefix.into(), Some(factor)));
+    }
+
+    fn rate_of(&self, name: &str) -> Option<f32> {
+        let rule = self
+            .rates
+            .iter()
+            .rfind(|(prefix, _)| name.starts_with(prefix));
+        rule.map_or(Some(1.0), |(_, rate)| *rate)
+    }
+
+    /// The parameter that a tensor is, unless it is frozen.
+    pub(super) fn learned(&self, tensor: Tensor) -> Option<&Parameter> {
+        (self.parameters.iter()).find(|it| it.tensor.id == tensor.id && it.rate.is_some())
     }
 
     pub(crate) fn parameter_from(&mut self, spec: ParameterSpec) -> Result<Tensor> {
@@ -122,7 +170,11 @@ impl Graph {
         );
         let shares_a_name = |other: &&Parameter| {
             let has = |name| other.spec.parts.iter().any(|part| part.0 == name);
-            spec.parts.iter().any(|part| has(part.0.as_str()))
+            let is_another_shard = other.spec.parts == spec.parts
+                && other.spec.shard.is_some()
+                && spec.shard.is_some()
+                && other.spec.shard != spec.shard;
+            !is_another_shard && spec.parts.iter().any(|part| has(part.0.as_str()))
         };
         if let Some(known) = self.parameters.iter().find(shares_a_name) {
             ensure!(
@@ -135,17 +187,27 @@ impl Graph {
 
         let stacked = (spec.parts.iter().map(|part| part.1[0])).fold(0, usize::saturating_add);
         let shape = match first[..] {
-            [_, columns] => Shape::fixed(stacked, columns),
+            [_, columns] => Shape::fixed(spec.shard.as_ref().map_or(stacked, Range::len), columns),
             _ => Shape::fixed(1, stacked),
         };
+        let rate = self.rate_of(name);
+        ensure!(
+            rate.is_none_or(|factor| (0.0..=f32::MAX).contains(&factor)),
+            "the learning rate of `{name}` must not be scaled by {rate:?}"
+        );
+        ensure!(
+            spec.parts.iter().all(|part| self.rate_of(&part.0) == rate),
+            "the parameter `{name}` is stacked with others of its layer, so all must learn at one rate"
+        );
         let [tensor, gradient, first, second] = [(); 4].map(|()| self.tensor(shape));
-        self.slots[tensor.id].needs_gradient = true;
+        self.slots[tensor.id].needs_gradient = rate.is_some();
         self.parameters.push(Parameter {
             spec,
             tensor,
             gradient,
             moments: [first, second],
             looked_up_by: Vec::new(),
+            rate,
         });
         Ok(tensor)
     }
@@ -167,7 +229,7 @@ impl Graph {
     }
 
     /// Lays the parameters out in flat buffers of up to `longest` elements, so that an update takes
-    /// few dispatches. A sparse table, or a parameter that is longer, has buffers to itself.
+    /// few dispatches. Only those with one rate share a buffer. A sparse table, or a parameter that is longer, has buffers to itself.
     pub(super) fn group_parameters(&mut self, longest: usize, alignment: usize) -> Vec<Group> {
         const DENSE_WIDTH: usize = 256;
         let mut groups = Vec::new();
@@ -183,7 +245,9 @@ impl Graph {
                 .shape
                 .capacity()
                 .next_multiple_of(alignment);
-            match runs.last_mut() {
+            let has_its_rate =
+                |members: &[(usize, usize)]| self.parameters[members[0].0].rate == parameter.rate;
+            match runs.iter_mut().rfind(|(_, members)| has_its_rate(members)) {
                 Some((end, members)) if *end + len + DENSE_WIDTH <= longest => {
                     members.push((index, *end));
                     *end += len;
@@ -214,6 +278,7 @@ impl Graph {
             gradient,
             moments: [first, second],
             sparse,
+            rate: self.parameters[members[0].0].rate,
         }
     }
 }

@@ -49,11 +49,7 @@ impl Session {
             self.graph.watched.contains(&tensor.id),
             "read_gradient: {tensor} is not watched; pass it to `Graph::watch` before using it"
         );
-        let parameter = self
-            .graph
-            .parameters
-            .iter()
-            .find(|it| it.tensor.id == tensor.id);
+        let parameter = self.graph.learned(tensor);
         let gradient = (parameter.map(|it| it.gradient)).or(self.watched.get(&tensor.id).copied());
         let Some(gradient) = gradient else {
             // Nothing that the backward starts from depends on it.
@@ -67,14 +63,16 @@ impl Session {
     /// The parameters.
     pub async fn weights(&mut self) -> Result<Weights> {
         self.finish().await?;
-        self.collect("", |it| it.tensor).await
+        self.collect("", |it| Some(it.tensor)).await
     }
 
-    /// The parameters' gradients, summed over the backwards since the last update.
+    /// The gradients of the parameters that learn, summed over the backwards since the last update.
     pub async fn gradients(&mut self) -> Result<Weights> {
         self.check_trains()?;
         let scale = self.loss_scale().await?;
-        let mut gradients = self.collect("", |it| it.gradient).await?;
+        let mut gradients = self
+            .collect("", |it| it.rate.and(Some(it.gradient)))
+            .await?;
         let values = gradients.values_mut().flat_map(|array| &mut array.values);
         values.for_each(|value| *value /= scale);
         Ok(gradients)
@@ -113,7 +111,11 @@ impl Session {
         self.check_trains()?;
         let mut state = self.weights().await?;
         for (index, prefix) in MOMENTS.into_iter().enumerate() {
-            state.append(&mut self.collect(prefix, |it| it.moments[index]).await?);
+            state.append(
+                &mut self
+                    .collect(prefix, |it| it.rate.and(Some(it.moments[index])))
+                    .await?,
+            );
         }
         let mut values = self.read(self.graph.control).await?;
         values.push(f32::from_bits(self.backwards));
@@ -139,7 +141,7 @@ impl Session {
                 (MOMENTS[0], it.moments[0]),
                 (MOMENTS[1], it.moments[1]),
             ];
-            for (prefix, tensor) in parts {
+            for &(prefix, tensor) in &parts[..if it.rate.is_some() { 3 } else { 1 }] {
                 writes.push((tensor, it.take_from(&mut state, prefix)?));
             }
         }
@@ -151,11 +153,14 @@ impl Session {
     async fn collect(
         &mut self,
         prefix: &str,
-        of: impl Fn(&Parameter) -> Tensor,
+        of: impl Fn(&Parameter) -> Option<Tensor>,
     ) -> Result<Weights> {
         let mut weights = Weights::new();
         for parameter in &self.graph.parameters {
-            let values = self.executor.read(self.plan.place(of(parameter))).await?;
+            let Some(tensor) = of(parameter) else {
+                continue;
+            };
+            let values = self.executor.read(self.plan.place(tensor)).await?;
             parameter.put_into(&mut weights, prefix, values);
         }
         Ok(weights)

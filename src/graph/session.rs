@@ -76,7 +76,7 @@ impl Session {
         let backward_end = graph.ops.len();
         // On a GPU a dispatch costs more than a small parameter's update. The CPU can write only
         // one tensor of a buffer at a time, and gains nothing from joining them.
-        let groups = match device.gpu() {
+        let mut groups = match device.gpu() {
             Some(gpu) => {
                 graph.group_parameters(device.longest_tensor(), gpu.kernels.binding_alignment())
             }
@@ -89,9 +89,10 @@ impl Session {
                 group.moments[0],
                 group.moments[1],
             ];
-            let needed = &needed[..if trains { 4 } else { 1 }];
+            let needed = &needed[..if trains && group.rate.is_some() { 4 } else { 1 }];
             needed.iter().try_for_each(|flat| graph.keep(*flat))?;
         }
+        groups.retain(|group| group.rate.is_some());
         // A gradient from the caller comes as it is, so only our own loss can be scaled.
         let scales_loss = device.precision() == Precision::F16 && graph.inputs.upstreams.is_empty();
         if trains && !groups.is_empty() {
@@ -154,8 +155,14 @@ impl Session {
                 .looked_up_by
                 .iter()
                 .filter(|_| parameter.spec.sparse);
-            for id in lookups.flat_map(|ids| &step.bags(*ids).ids) {
-                touched[*id as usize / 64] |= 1 << (id % 64);
+            let rows = parameter.spec.shard.clone().unwrap_or(0..usize::MAX);
+            for id in lookups
+                .flat_map(|ids| &step.bags(*ids).ids)
+                .map(|id| *id as usize)
+                .filter(|id| rows.contains(id))
+            {
+                let row = id - rows.start;
+                touched[row / 64] |= 1 << (row % 64);
             }
         }
         Ok(())

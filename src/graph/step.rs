@@ -162,6 +162,15 @@ impl<'a> Step<'a> {
         find(&self.batch.values, tensor)?.as_deref()
     }
 
+    /// The labels of the batch that this one is a part of, or else its own.
+    pub fn all_labels(&self) -> &[u32] {
+        self.batch
+            .whole
+            .as_deref()
+            .or(self.labels())
+            .unwrap_or_default()
+    }
+
     pub fn labels(&self) -> Option<&[u32]> {
         self.batch.labels.as_deref()
     }

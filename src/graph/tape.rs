@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::{Graph, Tensor};
 use crate::Result;
+use crate::error::ensure;
 use crate::ops::Add;
 
 pub(crate) struct Tape<'a> {
@@ -29,10 +30,25 @@ impl Tape<'_> {
         (self.gradients.remove(&x.id)).map(|gradient| gradient.reshaped(x.shape))
     }
 
-    /// If `x` is a parameter, the tensor that its gradient is added to in place. The update clears it.
+    /// If `x` is a parameter that learns, the tensor that its gradient is added to in place. The update clears it.
     pub fn parameter_gradient(&self, x: Tensor) -> Option<Tensor> {
-        let parameter = self.graph.parameters.iter().find(|it| it.tensor.id == x.id);
-        parameter.map(|it| it.gradient.reshaped(x.shape))
+        self.graph
+            .learned(x)
+            .map(|it| it.gradient.reshaped(x.shape))
+    }
+
+    /// The gradients of a layer's weight and bias, which one kernel computes together.
+    pub fn layer_gradients(
+        &self,
+        weight: Tensor,
+        bias: Option<Tensor>,
+    ) -> Result<[Option<Tensor>; 2]> {
+        let gradients = [Some(weight), bias].map(|it| self.parameter_gradient(it?));
+        ensure!(
+            bias.is_none() || gradients[0].is_some() == gradients[1].is_some(),
+            "a layer's weight {weight} and its bias must be frozen together"
+        );
+        Ok(gradients)
     }
 
     /// Adds to the gradient of `x`.

@@ -1,15 +1,10 @@
 //! The host's side of `shaders/matmul.wgsl`.
 
-use std::sync::Arc;
-
-use super::slices::{Scratch, Slices};
+use super::slices::{Results, Scratch, Sliced};
 use super::tile::{BUSY_GROUPS, Tile};
-use super::{Commands, Grid, Kernel, Kernels, Region, Shader, shared_struct};
+use super::{Commands, Grid, Kernels, Region, Shader, shared_struct};
 use crate::Result;
 use crate::dropout::Mask;
-
-/// The least depth that is worth a slice of its own.
-const SLICE_DEPTH: usize = 256;
 
 shared_struct! {
     struct Params {
@@ -46,44 +41,35 @@ pub(crate) struct Epilogue {
 }
 
 pub(crate) struct MatmulKernel {
-    kernel: Arc<Kernel>,
+    kernel: Sliced,
     tile: Tile,
-    slices: Option<Slices>,
-    most_slices: usize,
+    /// The least depth that is worth a slice of its own.
+    slice_depth: usize,
 }
 
 impl MatmulKernel {
     pub fn new(
         kernels: &Kernels,
-        [a, b, mut c]: [Region; 3],
+        [a, b, c]: [Region; 3],
         [transpose_a, transpose_b]: [bool; 2],
-        mut epilogue: Epilogue,
+        epilogue: Epilogue,
         capacity: MatmulSize,
         scratch: Scratch,
     ) -> Result<Self> {
         let (rows, columns) = (capacity.rows, capacity.columns);
-        // A weight's gradient is a small matrix summed over many tokens. Its tiles alone would
-        // leave the GPU idle, so its depth is cut up too.
-        let possible_slices = match epilogue.accumulate {
-            true => (capacity.depth / SLICE_DEPTH).max(1),
-            false => 1,
+        // A weight's gradient is a small matrix summed over many tokens. Where its tiles alone would
+        // leave the GPU idle, its depth is cut up too, at the price of one more dispatch.
+        let slices_of = |depth: usize| {
+            if epilogue.accumulate {
+                (capacity.depth / depth).max(1)
+            } else {
+                1
+            }
         };
-        let tile = Tile::for_matmul(kernels, capacity.blocks * possible_slices, rows, columns);
-        let most_slices = (2 * BUSY_GROUPS / tile.count(rows, columns)).clamp(1, possible_slices);
-
-        let mut slices = None;
-        if most_slices > 1 {
-            let row_sums = epilogue.row_sums.map(|sums| (sums, rows));
-            let parts = Slices::new(
-                kernels,
-                most_slices,
-                ((c, rows * columns), row_sums),
-                scratch,
-            )?;
-            (c, epilogue.row_sums) = (parts.weight.clone(), parts.bias.clone());
-            epilogue.accumulate = false;
-            slices = Some(parts);
-        }
+        let tile = Tile::for_matmul(kernels, capacity.blocks * slices_of(1024), rows, columns);
+        let tiles = tile.count(rows, columns);
+        let slice_depth = if 2 * tiles < BUSY_GROUPS { 256 } else { 2048 };
+        let most_slices = (2 * BUSY_GROUPS / tiles).clamp(1, slices_of(slice_depth));
 
         let shader = Shader::new::<Params>("matmul", tile.threads())
             .set("transpose_a", transpose_a)
@@ -95,20 +81,33 @@ impl MatmulKernel {
             .read("b", b)
             .read("bias", epilogue.bias)
             .read("residual", epilogue.residual)
-            .write("c", c)
-            .write("pre_activation", epilogue.pre_activation)
-            .write("row_sums", epilogue.row_sums);
+            .write("pre_activation", epilogue.pre_activation);
+        let results = Results {
+            weight: c,
+            bias: epilogue.row_sums,
+        };
+        let bind = |to: Results| {
+            tile.specialise(shader.clone())
+                .write("c", to.weight)
+                .write("row_sums", to.bias)
+        };
         Ok(Self {
-            kernel: kernels.bind(tile.specialise(shader))?,
+            kernel: Sliced::new(
+                kernels,
+                most_slices,
+                results,
+                [rows * columns, rows],
+                scratch,
+                bind,
+            )?,
             tile,
-            slices,
-            most_slices,
+            slice_depth,
         })
     }
 
     pub fn record(&self, size: MatmulSize, mask: Mask, commands: &mut Commands) -> Result<()> {
         let tile = &self.tile;
-        let slices = (size.depth / SLICE_DEPTH).clamp(1, self.most_slices);
+        let slices = self.kernel.slices(size.depth / self.slice_depth);
         let slice_depth = size.depth.div_ceil(slices).next_multiple_of(tile.depth);
         let params = Params {
             rows: size.rows as u32,
@@ -124,7 +123,6 @@ impl MatmulKernel {
             flops: (2 * tile.rows() * tile.columns()) as u64 * slice_depth as u64,
             turns: slice_depth / tile.depth,
         };
-        commands.dispatch(&self.kernel, params, grid)?;
-        (self.slices.as_ref()).map_or(Ok(()), |parts| parts.record(slices, commands))
+        self.kernel.record(slices, params, grid, commands)
     }
 }

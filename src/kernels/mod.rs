@@ -33,7 +33,7 @@ pub(crate) use {
     compiler::guarded,
     half::relative_error,
     matmul::{Epilogue, MatmulKernel, MatmulSize},
-    slices::Slices,
+    slices::{Results, Sliced},
     tile::Fragment,
     transfer::lost,
 };

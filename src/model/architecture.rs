@@ -45,6 +45,14 @@ impl Architecture {
     /// The spread of new word embeddings. Positions are scaled alike, so as not to drown them.
     pub(super) const EMBEDDING_SCALE: f32 = 0.1;
 
+    /// The columns of the widest activation that has a row for each token.
+    pub(crate) fn widest(&self) -> usize {
+        match self {
+            Self::Attention { dim, .. } => dim.saturating_mul(2),
+            Self::Encoder(encoder) => encoder.feed_forward.max(encoder.dim.saturating_mul(3)),
+        }
+    }
+
     /// The width of a word's embedding.
     pub fn dim(&self) -> usize {
         match self {

@@ -141,7 +141,7 @@ impl Network {
 
     /// The examples of `data` with these numbers.
     pub fn batch(&self, data: &Dataset, examples: &[usize]) -> Result<Batch<'static>> {
-        self.thinned_batch(data, examples, Thinning::new(0.0, 0.0, 0))
+        self.thinned_batch(data, examples, &mut Thinning::new(0.0, 0.0, 0))
     }
 
     /// Like [`Self::batch`], with parts left out at random. No example loses all its tokens.
@@ -149,7 +149,7 @@ impl Network {
         &self,
         data: &Dataset,
         examples: &[usize],
-        mut thinning: Thinning,
+        thinning: &mut Thinning,
     ) -> Result<Batch<'static>> {
         let (mut kept, mut lengths) = (Vec::new(), Vec::with_capacity(examples.len()));
         for &example in examples {
@@ -193,7 +193,7 @@ impl Network {
     pub async fn evaluate(&mut self, data: &Dataset) -> Result<Metrics> {
         data.required_classes()?;
         self.session.take_metrics().await?;
-        for examples in self.batches(data) {
+        for examples in self.batches(data.lengths()) {
             let batch = self.batch(data, &Vec::from_iter(examples))?;
             self.session.forward(&batch)?;
         }
@@ -205,7 +205,7 @@ impl Network {
     pub(crate) async fn score(&mut self, data: &Dataset, temperature: f64) -> Result<Evaluation> {
         let (inputs, classes) = (data.unlabelled(), data.required_classes()?);
         let mut evaluation = Evaluation::default();
-        for examples in self.batches(data) {
+        for examples in self.batches(data.lengths()) {
             let logits = self.forward(&inputs, examples.clone()).await?;
             for (logits, class) in logits.chunks(self.logits.width()).zip(&classes[examples]) {
                 evaluation.add(&Prediction::new(logits, temperature)?, *class as usize);
@@ -217,7 +217,7 @@ impl Network {
     /// `[examples, classes]`
     pub async fn logits(&mut self, data: &Dataset) -> Result<Vec<f32>> {
         let mut logits = Vec::with_capacity(data.len() * self.logits.width());
-        for examples in self.batches(data) {
+        for examples in self.batches(data.lengths()) {
             logits.extend(self.forward(data, examples).await?);
         }
         Ok(logits)
@@ -234,11 +234,11 @@ impl Network {
         self.session.read(self.logits).await
     }
 
-    /// All examples in order, in the longest runs that fit.
-    fn batches(&self, data: &Dataset) -> Vec<Range<usize>> {
+    /// Cuts examples of these lengths, in order, into the longest runs that fit.
+    pub(crate) fn batches(&self, lengths: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
         let mut batches: Vec<Range<usize>> = Vec::new();
         let mut tokens = 0;
-        for (example, length) in data.lengths().enumerate() {
+        for (example, length) in lengths.enumerate() {
             tokens += length;
             match batches.last_mut() {
                 Some(last)

@@ -4,6 +4,8 @@ use crate::graph::{Dim, ParameterSpec};
 use crate::{Graph, Ids, Init, Result, Tensor};
 
 /// From token ids to the rows of a learned `weight`, `[rows, width]`.
+///
+/// A table of more than 128 MiB is spread over several buffers, so it works on every device.
 #[derive(Debug, Clone, Copy)]
 #[must_use]
 pub struct Embedding {
@@ -14,6 +16,10 @@ pub struct Embedding {
 }
 
 impl Embedding {
+    /// The elements of 128 MiB, which every device can bind.
+    const SHARD: usize = 1 << 25;
+    const LARGEST: usize = 1 << 30;
+
     /// For ids below `rows`. The table starts from N(0, 1).
     pub fn new(rows: usize, width: usize) -> Self {
         Self {
@@ -34,12 +40,23 @@ impl Embedding {
 
     /// Gives `[tokens, width]`.
     pub fn apply(self, graph: &mut Graph, name: &str, ids: Ids) -> Result<Tensor> {
-        let table = graph.parameter_from(ParameterSpec {
-            parts: vec![(format!("{name}.weight"), vec![self.rows, self.width])],
-            init: self.init,
-            sparse: self.sparse,
-        })?;
-        graph.lookup(table, ids)
+        let (rows, width) = (self.rows, self.width);
+        let shard_rows = (Self::SHARD / width.max(1)).max(1);
+        ensure!(
+            rows.saturating_mul(width) <= Self::LARGEST,
+            "the embedding `{name}` of shape [{rows}, {width}] would take more than 4 GiB"
+        );
+        let mut sum = None;
+        for first in (0..rows.max(1)).step_by(shard_rows) {
+            let table = graph.parameter_from(ParameterSpec {
+                parts: vec![(format!("{name}.weight"), vec![rows, width])],
+                init: self.init,
+                sparse: self.sparse,
+                shard: (rows > shard_rows).then(|| first..rows.min(first + shard_rows)),
+            })?;
+            sum = Some(graph.lookup_in_shard(table, ids, [first, rows], sum)?);
+        }
+        Ok(sum.expect("there is at least one shard"))
     }
 }
 

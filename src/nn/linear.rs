@@ -65,6 +65,7 @@ impl Linear {
                 parts: layers.iter().map(part).collect(),
                 init: Init::Uniform((x.width() as f32).sqrt().recip()),
                 sparse: false,
+                shard: None,
             })
         };
         let layer = Affine {

@@ -10,6 +10,8 @@ pub enum Activation {
     Gelu,
     /// `max(x, 0)`
     Relu,
+    /// The hyperbolic tangent.
+    Tanh,
 }
 
 impl Activation {
@@ -17,6 +19,7 @@ impl Activation {
         match self {
             Self::Gelu => "gelu",
             Self::Relu => "relu",
+            Self::Tanh => "tanh",
         }
     }
 
@@ -28,6 +31,7 @@ impl Activation {
                 #[inline(always)]
                 |_, x| x * normal(x).0,
             ),
+            Self::Tanh => map(row, |_, x| x.tanh()),
             Self::Relu => map(row, |_, x| if x < 0.0 { 0.0 } else { x }),
         }
     }
@@ -45,6 +49,9 @@ impl Activation {
                     gradient * (cumulative + x * density)
                 },
             ),
+            Self::Tanh => zip(gradients, inputs, |gradient, x| {
+                gradient * (1.0 - x.tanh().powi(2))
+            }),
             Self::Relu => zip(gradients, inputs, |gradient, x| {
                 gradient * f32::from(x > 0.0)
             }),

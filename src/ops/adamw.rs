@@ -70,6 +70,8 @@ pub(crate) struct Group {
     pub moments: [Tensor; 2],
     /// For a sparse table, its index in [`Step::touched`].
     pub sparse: Option<usize>,
+    /// What its learning rate is multiplied by, unless it is frozen.
+    pub rate: Option<f32>,
 }
 
 /// The rows of a group that an update covers.
@@ -93,11 +95,15 @@ impl Group {
         Rows { count, listed }
     }
 
+    fn learning_rate(&self, optimiser: &AdamW) -> f32 {
+        optimiser.learning_rate * self.rate.unwrap_or(0.0)
+    }
+
     /// The share of each weight that the decay leaves.
     fn retained(&self, optimiser: &AdamW) -> f32 {
         match self.sparse {
             Some(_) => 1.0,
-            None => 1.0 - optimiser.learning_rate * optimiser.weight_decay,
+            None => 1.0 - self.learning_rate(optimiser) * optimiser.weight_decay,
         }
     }
 }
@@ -176,7 +182,7 @@ impl Op for Update {
         let rule = Rule {
             gradient_factor: state.gradient_factor,
             retained: group.retained(&optimiser),
-            step: optimiser.learning_rate * root / state.first_correction,
+            step: group.learning_rate(&optimiser) * root / state.first_correction,
             epsilon: if group.sparse.is_some() {
                 EPSILON
             } else {
@@ -231,7 +237,7 @@ impl Op for Update {
                 rows: rows.count as u32,
                 columns: columns as u32,
                 listed: commands.table(rows.listed.unwrap_or_default()),
-                learning_rate: step.optimiser.learning_rate,
+                learning_rate: group.learning_rate(&step.optimiser),
                 retained: group.retained(&step.optimiser),
                 first_rate: FIRST_RATE,
                 second_rate: SECOND_RATE,

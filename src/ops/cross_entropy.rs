@@ -95,6 +95,7 @@ shared_struct! {
         smoothing: f32,
         spread_mass: f32,
         label_weights: f32,
+        share: f32,
     }
 }
 
@@ -107,6 +108,8 @@ struct Targets<'a> {
     spread_mass: f32,
     /// The sum of the weights of the batch's labels.
     label_weights: f32,
+    /// What a row's loss is multiplied by, so that their plain mean is the batch's loss.
+    share: f32,
 }
 
 impl Targets<'_> {
@@ -117,7 +120,8 @@ impl Targets<'_> {
 }
 
 impl CrossEntropy {
-    fn targets(&self, step: &Step, labels: &[u32]) -> Targets<'_> {
+    fn targets(&self, step: &Step) -> Targets<'_> {
+        let labels = step.all_labels();
         let (smoothing, weights) = match step.is_training() {
             true => (self.smoothing, &self.weights[..]),
             false => (0.0, &[][..]),
@@ -133,6 +137,7 @@ impl CrossEntropy {
             smoothing,
             weights,
             spread_mass: smoothing * mean,
+            share: labels.len() as f32 / label_weights,
             label_weights,
         }
     }
@@ -164,11 +169,21 @@ impl Op for CrossEntropy {
             given == rows,
             "cross-entropy: there are {rows} rows of logits, but {given} labels"
         );
-        match labels.iter().position(|label| *label as usize >= classes) {
+        let all = step.all_labels();
+        ensure!(
+            all.len() >= given,
+            "cross-entropy: {given} labels cannot be part of {}",
+            all.len()
+        );
+        match labels
+            .iter()
+            .chain(all)
+            .position(|label| *label as usize >= classes)
+        {
             None => Ok(()),
             Some(row) => Err(Error::Invalid(format!(
                 "cross-entropy: row {row} of the batch has the label {}, and there are {classes} classes",
-                labels[row]
+                [labels, all].concat()[row]
             ))),
         }
     }
@@ -177,12 +192,12 @@ impl Op for CrossEntropy {
         let Some(labels) = frame.step.labels() else {
             return;
         };
-        let (logits, targets) = (frame.read(self.logits), self.targets(frame.step, labels));
+        let (logits, targets) = (frame.read(self.logits), self.targets(frame.step));
         let smoothing = targets.smoothing;
         let spread = smoothing / logits.width() as f32;
         let factor = Control::from_values(frame.read(self.control).flat()).loss_scale
             / targets.label_weights;
-        let share = labels.len() as f32 / targets.label_weights;
+        let share = targets.share;
         let outputs = [frame.write(self.d_logits), frame.write(self.totals)];
         for_rows(outputs, 150, |rows, [mut d_logits, mut totals]| {
             vectorized!(for (local, row) in rows.enumerate() {
@@ -233,7 +248,7 @@ impl Op for CrossEntropy {
                 return Ok(());
             };
             let size = step.sizes.flat(op.logits.shape);
-            let targets = op.targets(step, labels);
+            let targets = op.targets(step);
             let params = Params {
                 rows: size[0] as u32,
                 columns: size[1] as u32,
@@ -243,6 +258,7 @@ impl Op for CrossEntropy {
                 smoothing: targets.smoothing,
                 spread_mass: targets.spread_mass,
                 label_weights: targets.label_weights,
+                share: targets.share,
             };
             commands.dispatch(&kernel, params, lanes.grid(size))
         }))

@@ -23,13 +23,36 @@ pub enum Pooling {
 impl Graph {
     /// For each token, the row of `table` that its id names: `[tokens, width]`.
     pub fn lookup(&mut self, table: Tensor, ids: Ids) -> Result<Tensor> {
+        self.lookup_in_shard(table, ids, [0, table.shape.rows.capacity()], None)
+    }
+
+    /// Adds to `sum` what the ids find in `table`, which holds the rows from `first` on of one that
+    /// has `all`.
+    pub(crate) fn lookup_in_shard(
+        &mut self,
+        table: Tensor,
+        ids: Ids,
+        [first, all]: [usize; 2],
+        sum: Option<Tensor>,
+    ) -> Result<Tensor> {
         self.check_ids(ids)?;
         ensure!(
             table.is_matrix() && table.shape.rows.count == Count::One,
             "lookup: the table must be a parameter or a constant, but it is {table}"
         );
         let tokens = Count::Tokens(ids.sequences).into();
-        let rows = self.gather(table, Selection::Bags(ids), tokens, None)?;
+        let end = first + table.shape.rows.capacity();
+        let rows = self.gather(
+            table,
+            Selection::Bags {
+                ids,
+                first,
+                end,
+                all,
+            },
+            tokens,
+            sum,
+        )?;
         self.note_lookup(table, ids);
         Ok(rows)
     }
@@ -160,10 +183,19 @@ impl Op for Gather {
     }
 
     fn check(&self, step: &Step) -> Result<()> {
-        let (Selection::Bags(ids), Direction::Forward) = (self.selection, self.direction) else {
+        let (
+            Selection::Bags {
+                ids,
+                first: 0,
+                all: rows,
+                ..
+            },
+            Direction::Forward,
+        ) = (self.selection, self.direction)
+        else {
             return Ok(());
         };
-        let (bags, rows) = (step.bags(ids), self.x.shape.rows.capacity());
+        let bags = step.bags(ids);
         let Some(at) = bags.ids.iter().position(|id| *id as usize >= rows) else {
             return Ok(());
         };

@@ -8,7 +8,7 @@ use crate::cpu::{Frame, for_rows, vectorized};
 use crate::error::ensure;
 use crate::gpu::{Binder, Recorder};
 use crate::graph::{Graph, Shape, Tape, Tensor};
-use crate::kernels::{Grid, Shader, Slices, shared_struct};
+use crate::kernels::{Grid, Results, Shader, Sliced, shared_struct};
 
 impl Graph {
     /// `learned` holds the gain and the bias, which are parameters of the width of `x`.
@@ -98,8 +98,8 @@ impl Op for LayerNorm {
 
     fn backward(&mut self, tape: &mut Tape) -> Result<()> {
         let (norm, d_y) = (*self, tape.upstream(self.y));
-        let [d_gain, d_bias] = [norm.gain, norm.bias].map(|it| tape.parameter_gradient(it?));
-        if let Some((d_gain, d_bias)) = d_gain.zip(d_bias) {
+        let learned = norm.gain.map(|gain| tape.layer_gradients(gain, norm.bias));
+        if let Some([Some(d_gain), Some(d_bias)]) = learned.transpose()? {
             tape.graph.push(ParameterGradients {
                 norm,
                 d_y,
@@ -252,33 +252,36 @@ impl Op for ParameterGradients {
         const SLICE_ROWS: usize = 1024;
         let (norm, width) = (self.norm, self.norm.x.width());
         let most_slices = (norm.x.shape.rows.capacity() / SLICE_ROWS).clamp(1, 256);
-        let (mut d_gain, mut d_bias) = (gpu.region(self.d_gain), Some(gpu.region(self.d_bias)));
-        let mut parts = None;
-        if most_slices > 1 {
-            let gradients = ((d_gain, width), d_bias.map(|d_bias| (d_bias, width)));
-            let kernels = gpu.kernels.clone();
-            let slices = Slices::new(&kernels, most_slices, gradients, &mut |len| {
-                gpu.scratch(len)
-            })?;
-            (d_gain, d_bias) = (slices.weight.clone(), slices.bias.clone());
-            parts = Some(slices);
-        }
         let shader = Shader::new::<Params>(self.name(), ACROSS * DOWN)
             .set("across", ACROSS)
-            .set("accumulate", parts.is_none())
             .read("x", gpu.region(norm.x))
             .read("stats", gpu.region(norm.stats))
-            .read("d_y", gpu.region(self.d_y))
-            .write("d_gain", d_gain)
-            .write("d_bias", d_bias);
-        let kernel = gpu.bind(shader)?;
+            .read("d_y", gpu.region(self.d_y));
+        let results = Results {
+            weight: gpu.region(self.d_gain),
+            bias: Some(gpu.region(self.d_bias)),
+        };
+        let bind = |to: Results| {
+            shader
+                .clone()
+                .write("d_gain", to.weight)
+                .write("d_bias", to.bias)
+        };
+        let kernels = gpu.kernels.clone();
+        let kernel = Sliced::new(
+            &kernels,
+            most_slices,
+            results,
+            [width; 2],
+            &mut |len| gpu.scratch(len),
+            bind,
+        )?;
         Ok(Box::new(move |step, commands| {
             let size = step.sizes.flat(norm.x.shape);
-            let slices = (size[0] / SLICE_ROWS).clamp(1, most_slices);
+            let slices = kernel.slices(size[0] / SLICE_ROWS);
             let groups = slices * width.div_ceil(4 * ACROSS);
             let grid = Grid::light(groups, ACROSS * DOWN, size[0].div_ceil(slices * DOWN));
-            commands.dispatch(&kernel, norm.params(size, slices), grid)?;
-            (parts.as_ref()).map_or(Ok(()), |parts| parts.record(slices, commands))
+            kernel.record(slices, norm.params(size, slices), grid, commands)
         }))
     }
 }

@@ -175,7 +175,7 @@ impl Op for Matmul {
             false => [(a, !transpose_a), (d, false)],
             true => [(d, true), (a, transpose_a)],
         };
-        let d_bias = self.bias.and_then(|bias| tape.parameter_gradient(bias));
+        let [_, d_bias] = tape.layer_gradients(b, self.bias)?;
         add_product(tape, b, for_b, d_bias)?;
         add_product(tape, a, for_a, None)
     }

@@ -8,7 +8,13 @@ use crate::graph::{Count, Ids, Sequences, Step};
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Selection {
     /// For each token, the rows that its ids name, over the square root of their number.
-    Bags(Ids),
+    /// The source holds only the rows `first..end` of `all`.
+    Bags {
+        ids: Ids,
+        first: usize,
+        end: usize,
+        all: usize,
+    },
     /// For each token, the row of its position in its sequence.
     Positions(Sequences),
     /// For each sequence, its first token.
@@ -40,10 +46,18 @@ impl Selection {
         let sources = |rows: Range<usize>| rows.start as u32..rows.end as u32;
         let mut matrix = Sparse::new();
         match self {
-            Self::Bags(ids) => {
+            Self::Bags {
+                ids, first, end, ..
+            } => {
                 matrix.terms.reserve(step.bags(ids).ids.len());
                 for bag in step.bags(ids).iter() {
-                    matrix.push_row(bag.iter().copied(), (bag.len() as f32).sqrt().recip());
+                    let here = bag
+                        .iter()
+                        .filter(|id| (first..end).contains(&(**id as usize)));
+                    matrix.push_row(
+                        here.map(|id| id - first as u32),
+                        (bag.len() as f32).sqrt().recip(),
+                    );
                 }
             }
             Self::Positions(sequences) => {

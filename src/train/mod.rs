@@ -84,10 +84,11 @@ impl Trainer {
         );
 
         let longest = longest.max(epoch.data.longest());
+        let most_tokens = recipe.largest_activation / config.architecture.widest().max(1);
         let capacity = Capacity {
             examples: recipe.batch_size.min(epoch.data.len()),
             longest,
-            tokens: longest.max(epoch.data.largest_batch(recipe.batch_size)),
+            tokens: longest.max(epoch.data.largest_batch(recipe.batch_size).min(most_tokens)),
         };
         let purpose = Purpose::Training {
             label_smoothing: recipe.label_smoothing,
@@ -148,12 +149,23 @@ impl Trainer {
         let examples = &rest[..rest.len().min(recipe.batch_size)];
 
         let seed = derive_seed(derive_seed(recipe.seed, u64::MAX), step as u64);
-        let thinning = Thinning::new(recipe.token_dropout, recipe.piece_dropout, seed);
-        let batch = self
-            .network
-            .thinned_batch(&self.epoch.data, examples, thinning)?;
+        let mut thinning = Thinning::new(recipe.token_dropout, recipe.piece_dropout, seed);
+        let data = &self.epoch.data;
+        let labels = || {
+            data.classes
+                .iter()
+                .flat_map(|all| examples.iter().map(|it| all[*it]))
+        };
+        // A batch that is too large for one pass takes several, whose gradients add up.
+        let lengths = examples.iter().map(|example| data.examples[*example].len());
+        for part in self.network.batches(lengths) {
+            let batch = self
+                .network
+                .thinned_batch(data, &examples[part], &mut thinning)?;
+            self.network.session.backward(&batch.part_of(labels()))?;
+        }
         let optimiser = recipe.optimiser(step, self.total_steps());
-        self.network.session.train(&batch, &optimiser)?;
+        self.network.session.update(&optimiser)?;
         self.steps_done += 1;
         Ok(true)
     }

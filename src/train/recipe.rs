@@ -66,6 +66,10 @@ pub struct Recipe {
     pub token_dropout: f32,
     /// The share of each word's pieces that are left out of each training batch.
     pub piece_dropout: f32,
+    /// The most elements of one activation. A batch with more tokens than that allows is split into
+    /// parts, which changes only the rounding and the dropout masks. The default, 64 MiB, fits every
+    /// device.
+    pub largest_activation: usize,
     /// Which attention kernels to train through.
     pub implementation: Implementation,
     /// Decides the first weights, the order of the examples and all dropout.
@@ -87,6 +91,7 @@ impl Recipe {
             class_weights: ClassWeights::None,
             token_dropout: 0.0,
             piece_dropout: 0.0,
+            largest_activation: 1 << 24,
             implementation: Implementation::Fused,
             seed: 0,
         }

@@ -1,12 +1,14 @@
 //! Sizes at and past what devices allow.
 
-use wgpu_attn::nn::{Embedding, LayerNorm};
+use wgpu_attn::nn::{Embedding, LayerNorm, Linear};
 use wgpu_attn::{
-    Attention, AttentionInputs, Device, Graph, Implementation, Pooling, Session, Tier,
+    AdamW, Array, Attention, AttentionInputs, Batch, Device, FutureExt, Graph, Implementation,
+    Pooling, Session, Tier,
 };
 
 use crate::edge_values::{product, through};
 use crate::fixture::assert_close;
+use crate::misuse::refuses;
 use crate::suite::{On, Outcome, Suite};
 
 pub fn add(suite: &mut Suite) {
@@ -19,6 +21,11 @@ pub fn add(suite: &mut Suite) {
         "limits::a_table_past_the_binding_limit",
         On::Only(Tier::Base),
         a_table_past_the_binding_limit,
+    );
+    suite.add(
+        "limits::a_layer_past_the_binding_limit",
+        On::Only(Tier::Base),
+        a_layer_past_the_binding_limit,
     );
     suite.add("limits::long_reductions", On::F32, long_reductions);
     suite.add(
@@ -44,15 +51,60 @@ fn more_groups_than_an_axis_takes(device: &Device) -> Outcome {
     Ok(())
 }
 
+/// The last row lies in a second buffer.
 fn a_table_past_the_binding_limit(device: &Device) -> Outcome {
+    const ROWS: usize = 131_073;
+    let mut graph = Graph::new(1, 0);
+    let sequences = graph.sequences(2);
+    let ids = graph.ids(sequences)?;
+    let found = (Embedding::new(ROWS, 256).sparse(true)).apply(&mut graph, "words", ids)?;
+    let upstream = graph.upstream(found)?;
+    let mut table = Array {
+        shape: vec![ROWS, 256],
+        values: (0..ROWS * 256).map(|index| (index / 256) as f32).collect(),
+    };
+    let mut session = Session::with_weights(
+        device,
+        graph,
+        [("words.weight".into(), table.clone())].into(),
+    )?;
+
+    let batch = Batch::new(1)
+        .lengths(sequences, [2])
+        .values(upstream, vec![1.0; 512]);
+    refuses(
+        session.forward(&batch.clone().ids(ids, [0, 131_073])),
+        &["id 131073", "131073 rows"],
+    );
+    let bags: [&[u32]; 2] = [&[131_072], &[2, 2, 131_070, 131_072]];
+    session.train(&batch.bags(ids, bags), &AdamW::new(8.0))?;
+    assert_eq!(
+        session.read(found).block_on()?,
+        [[131_072.0; 256], [131_073.0; 256]].concat()
+    );
+
+    // Adam's first step is the learning rate, against the gradient's sign.
+    let trained = &session.weights().block_on()?["words.weight"];
+    for row in [2, 131_070, 131_072] {
+        table.values[256 * row..][..256].fill(row as f32 - 8.0);
+    }
+    assert_eq!(trained.shape, table.shape);
+    assert!(
+        (trained.values.iter().zip(&table.values))
+            .all(|(found, right)| (found - right).abs() < 0.01)
+    );
+    Ok(())
+}
+
+fn a_layer_past_the_binding_limit(device: &Device) -> Outcome {
     let mut graph = Graph::new(1, 0);
     let sequences = graph.sequences(1);
-    let ids = graph.ids(sequences)?;
-    Embedding::new(131_073, 256).apply(&mut graph, "words", ids)?;
-    let refusal = Session::new(device, graph).unwrap_err().to_string();
-    for fact in ["`words.weight`", "[131073, 256]", "128.001 MiB", "128 MiB"] {
-        assert!(refusal.contains(fact), "{refusal}");
-    }
+    let x = graph.vectors(sequences, 256)?;
+    Linear::new(131_073).apply(&mut graph, "wide", x)?;
+    refuses(
+        Session::new(device, graph),
+        &["`wide.weight`", "[131073, 256]", "128.001 MiB", "128 MiB"],
+    );
     Ok(())
 }
 

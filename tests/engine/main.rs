@@ -3,6 +3,7 @@
 mod attention;
 mod class_weights;
 mod edge_values;
+mod fine_tuning;
 mod fixture;
 mod layers;
 mod limits;
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
     attention::add(&mut suite);
     class_weights::add(&mut suite);
     edge_values::add(&mut suite);
+    fine_tuning::add(&mut suite);
     layers::add(&mut suite);
     limits::add(&mut suite);
     misuse::add(&mut suite);
