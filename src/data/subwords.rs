@@ -74,10 +74,8 @@ impl Tokenizer {
         if whole.len() <= max_length {
             return Ok((whole, false));
         }
-        let limit = TruncationParams {
-            max_length,
-            ..TruncationParams::default()
-        };
+        let mut limit = TruncationParams::default();
+        limit.max_length = max_length;
         Ok((ids(EncodeOptions::default().with_truncation(limit))?, true))
     }
 }

@@ -54,7 +54,12 @@ impl Architecture {
     pub(crate) fn widest(&self) -> usize {
         match self {
             Self::Attention { dim, .. } => dim.saturating_mul(2),
-            Self::Encoder(encoder) => encoder.feed_forward.max(encoder.dim.saturating_mul(3)),
+            Self::Encoder(Encoder {
+                dim, feed_forward, ..
+            })
+            | Self::Pretrained(Pretrained {
+                dim, feed_forward, ..
+            }) => dim.saturating_mul(3).max(*feed_forward),
         }
     }
 
