@@ -17,7 +17,7 @@ pub fn locate(model: &Path) -> Result<PathBuf> {
                 .with_finish(ProgressFinish::AndClear)
         });
         bar.set_message(download.file.to_owned());
-        bar.set_length(download.size as u64);
-        bar.set_position(download.done as u64);
+        bar.set_length(download.size.unwrap_or(download.done));
+        bar.set_position(download.done);
     })?)
 }

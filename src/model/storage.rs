@@ -23,15 +23,20 @@ impl Staged {
     /// `encoded` is the content, or why there is none.
     pub fn new(path: &Path, encoded: Result<Vec<u8>, impl Into<Cause>>) -> Result<Self> {
         let bytes = encoded.map_err(|cause| Error::file(path, cause.into()))?;
+        Self::written_by(path, |file| {
+            file.write_all(&bytes)
+                .map_err(|cause| unwritable(path, cause))
+        })
+    }
+
+    pub fn written_by(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<Self> {
         let staged = Self {
             path: path.into(),
             partial: Self::partial_of(path),
         };
-        let written = File::create(&staged.partial).and_then(|mut file| {
-            file.write_all(&bytes)?;
-            file.sync_all()
-        });
-        written.map_err(|cause| unwritable(path, cause))?;
+        let mut file = File::create(&staged.partial).map_err(|cause| unwritable(path, cause))?;
+        write(&mut file)?;
+        file.sync_all().map_err(|cause| unwritable(path, cause))?;
         Ok(staged)
     }
 

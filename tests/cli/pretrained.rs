@@ -179,7 +179,8 @@ fn a_checkpoint_that_cannot_be_used_is_refused_with_the_reason() {
     desk.run(TRAIN).refused(&["pytorch_model.bin", "pickle"]);
 }
 
-/// Serves a folder's files as the Hub does those of any model, and returns its address.
+/// Serves a folder's files as the Hub does those of any model, by way of a redirect, and returns its
+/// address. The weights of a model named `broken` end early.
 fn serve(folder: PathBuf) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
@@ -189,11 +190,16 @@ fn serve(folder: PathBuf) -> String {
             let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
             let path = request[0].split(' ').nth(1).unwrap();
             let name = path.rsplit('/').next().unwrap();
-            let (status, body) = fs::read(folder.join(name)).map_or((404, vec![]), |it| (200, it));
-            let (size, tag) = (body.len(), name.replace('.', "-"));
+            let (status, body) = match fs::read(folder.join(name)) {
+                Ok(body) if path.starts_with("/store/") => (200, body),
+                Ok(_) => (307, vec![]),
+                Err(_) => (404, vec![]),
+            };
+            let is_broken = path.contains("broken") && name == "model.safetensors" && status == 200;
+            let size = body.len() + usize::from(is_broken);
             let head = format!(
-                "HTTP/1.1 {status} -\r\nConnection: close\r\nETag: {tag}\r\nX-Repo-Commit: 1\r\n\
-                 Content-Range: bytes */{size}\r\nContent-Length: {size}\r\n\r\n"
+                "HTTP/1.1 {status} -\r\nConnection: close\r\nLocation: /store{path}\r\n\
+                 X-Repo-Commit: 1a\r\nContent-Length: {size}\r\n\r\n"
             );
             // The client hangs up when it wants only the head.
             let _ = stream.write_all(&[head.into_bytes(), body].concat());
@@ -220,6 +226,9 @@ fn a_model_is_downloaded_once() {
         predict("owner/tiny", "0").noted(&["Downloading"]).json(),
         expected
     );
+    for _ in 0..2 {
+        predict("owner/broken", "0").refused(&["download", "failed", "try again"]);
+    }
     fs::remove_file(desk.path("base/model.safetensors")).unwrap();
     predict("owner/pickled", "0").refused(&["no model.safetensors", "pickle"]);
     fs::remove_dir_all(desk.path("base")).unwrap();

@@ -1,14 +1,18 @@
 //! Finds a model's folder: on the disk, in the cache of the Hugging Face Hub, or by downloading it.
 
+mod remote;
+
 use std::env;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use hf_hub::api::sync::{ApiBuilder, ApiError, ApiRepo};
-use hf_hub::{Cache, CacheRepo};
+use hf_hub::{Cache, CacheRepo, Repo};
 
 use super::folder::{CONFIG, WEIGHTS};
 use super::pretrained::{TOKENIZER_FILES, check_supported};
+use super::storage::unwritable;
 use crate::{Error, Result};
+use remote::Remote;
 
 /// The starts of the names that were known before names had owners, and those owners.
 const OWNERS: [(&str, &str); 7] = [
@@ -28,9 +32,9 @@ pub struct Download<'a> {
     /// The file's name.
     pub file: &'a str,
     /// The bytes so far.
-    pub done: usize,
-    /// The bytes in all.
-    pub size: usize,
+    pub done: u64,
+    /// The bytes in all, if the server says.
+    pub size: Option<u64>,
 }
 
 /// The folder of a model, for [`Model::load`](super::Model::load).
@@ -57,19 +61,16 @@ pub fn locate(model: &Path, mut progress: impl FnMut(Download)) -> Result<PathBu
         return Err(Error::file(model, problem));
     }
 
+    let endpoint = variable("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
     // The token's file is in the home, wherever the cache is.
-    let mut client = ApiBuilder::from_cache(Cache::new(home.join("hub"))).with_cache_dir(cache);
-    if let Some(endpoint) = variable("HF_ENDPOINT") {
-        client = client.with_endpoint(endpoint.trim_end_matches('/').into());
-    }
-    if let Some(token) = variable("HF_TOKEN") {
-        client = client.with_token(Some(token));
-    }
-    let client = client.with_retries(3).build();
-    let remote = client.map_err(|cause| failed(model, &cause))?.model(name);
-    download(model, &remote, &cached, &mut progress)?;
-    complete_folder(&cached)
-        .ok_or_else(|| Error::file(model, "it changed during the download; try again"))
+    let token = variable("HF_TOKEN").or_else(|| Cache::new(home.join("hub")).token());
+    let remote = Remote::new(&endpoint, token.as_deref(), &name);
+    let commit = remote.commit()?;
+    let _lock = lock(&cache, &name)?;
+    let folder = cached.pointer_path(&commit);
+    download(&remote, &commit, &folder, &mut progress)?;
+    (cached.create_ref(&commit)).map_err(|cause| unwritable(&cache, cause))?;
+    Ok(folder)
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -100,82 +101,45 @@ fn complete_folder(cached: &CacheRepo) -> Option<PathBuf> {
     Some(cached.get(WEIGHTS)?.parent()?.into())
 }
 
+/// Waits for any other wgpu-attn that is downloading the model.
+fn lock(cache: &Path, name: &str) -> Result<File> {
+    let folder = cache
+        .join(".locks")
+        .join(Repo::model(name.into()).folder_name());
+    let file =
+        fs::create_dir_all(&folder).and_then(|()| File::create(folder.join("wgpu-attn.lock")));
+    let file = file.map_err(|cause| unwritable(cache, cause))?;
+    // Some network file systems have no locks, which is no reason to refuse.
+    let _ = file.lock();
+    Ok(file)
+}
+
 /// The weights come last: they are large, and they mark the cached folder as complete.
 fn download(
-    model: &Path,
-    remote: &ApiRepo,
-    cached: &CacheRepo,
-    progress: &mut dyn FnMut(Download),
+    remote: &Remote,
+    commit: &str,
+    folder: &Path,
+    progress: &mut impl FnMut(Download),
 ) -> Result<()> {
-    let mut fetch = |file| {
-        let download = Download {
-            file,
-            done: 0,
-            size: 0,
-        };
-        match remote.download_with_progress(file, Relay(download, progress)) {
-            Ok(path) => Ok(Some(path)),
-            Err(cause) if status(&cause) == Some(404) => Ok(None),
-            Err(cause) => Err(failed(model, &cause)),
-        }
-    };
-    let refuse = |problem: &str| Error::file(model, problem);
-    let config = fetch(CONFIG)?.ok_or_else(|| {
-        refuse("it is neither a folder nor a model on the Hugging Face Hub; check the name")
-    })?;
-    check_supported(&config)?;
+    const WAY_OUT: &str = "save it to a folder with `save_pretrained` of transformers";
+    let mut fetch = |file| remote.fetch((commit, file), folder, progress);
+    fetch(CONFIG)?;
+    check_supported(&folder.join(CONFIG))?;
     let [[definition, word_pieces], settings] = TOKENIZER_FILES;
     for file in settings {
         fetch(file)?;
     }
-    if fetch(definition)?.is_none() && fetch(word_pieces)?.is_none() {
-        return Err(refuse(&format!(
-            "it has no {definition} or {word_pieces}; save it to a folder with `save_pretrained` of transformers"
+    if !fetch(definition)? && !fetch(word_pieces)? {
+        return Err(remote.refuse(format!(
+            "it has no {definition} or {word_pieces}; {WAY_OUT}"
         )));
     }
-    if cached.get(WEIGHTS).is_none() && fetch(WEIGHTS)?.is_none() {
-        return Err(refuse(&format!(
-            "it has no {WEIGHTS}, and a pickle is not read, as it can run code; save it to a folder with `save_pretrained` of transformers"
+    if !fetch(WEIGHTS)? {
+        return Err(remote.refuse(format!(
+            "it has no {WEIGHTS}, and a pickle is not read, as it can run code; {WAY_OUT}"
         )));
     }
     Ok(())
-}
-
-fn status(error: &ApiError) -> Option<u16> {
-    match error {
-        ApiError::RequestError(cause) => match **cause {
-            ureq::Error::Status(status, _) => Some(status),
-            ureq::Error::Transport(_) => None,
-        },
-        _ => None,
-    }
-}
-
-fn failed(model: &Path, cause: &ApiError) -> Error {
-    let way_out = match status(cause) {
-        Some(401 | 403) => "check the name, or set HF_TOKEN if the model is private",
-        _ => "check the network and the free space, and try again",
-    };
-    let problem = format!(
-        "it is no folder, and its download from the Hugging Face Hub failed ({cause}); {way_out}"
-    );
-    Error::file(model, problem)
-}
-
-/// Passes the client's progress on.
-struct Relay<'a>(Download<'a>, &'a mut dyn FnMut(Download));
-
-impl hf_hub::api::Progress for Relay<'_> {
-    fn init(&mut self, size: usize, _: &str) {
-        (self.0.done, self.0.size) = (0, size);
-    }
-
-    fn update(&mut self, bytes: usize) {
-        self.0.done += bytes;
-        self.1(self.0);
-    }
-
-    fn finish(&mut self) {}
 }
 
 #[cfg(test)]
