@@ -137,9 +137,9 @@ def training(
 
 def kernel(work: dict[str, Any], device: torch.device, half: bool) -> Step:
     is_matmul = work["kind"] == "matmul"
-    names = ("size", "size") if is_matmul else ("sequences", "heads", "tokens", "width")
+    shape = [work["size"]] * 2 if is_matmul else work["shape"]
     upstream, *inputs = (
-        torch.empty([work[name] for name in names], device=device)
+        torch.empty(shape, device=device)
         .uniform_(-1, 1)
         .to(torch.float16 if half else torch.float32)
         .requires_grad_(work["backward"])

@@ -69,9 +69,7 @@ class SavedEncoder:
             for part in ("query", "key", "value")
         )
         heads = functional.scaled_dot_product_attention(query, key, value)
-        x = x + self.linear(
-            f"{name}.attention.output", heads.transpose(0, 1).flatten(1)
-        )
+        x = x + self.linear(f"{name}.attention.output", heads.transpose(0, 1).flatten(1))
         normed = self.norm(f"{name}.feed_forward_norm", x)
         hidden = functional.gelu(self.linear(f"{name}.feed_forward.up", normed))
         return x + self.linear(f"{name}.feed_forward.down", hidden)

@@ -143,6 +143,8 @@ fn dot(a: &[f32], b: &[f32]) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::nn::LayerNorm;
+    use crate::{DeviceChoice, FutureExt};
 
     #[test]
     fn a_comparison_fails_on_nan_on_either_side() {
@@ -156,6 +158,27 @@ mod tests {
                 assert!(!both.passed && both.error.is_nan());
             }
         }
+    }
+
+    /// Rows this narrow go 16 to a workgroup. It is too slow to be among the usual cases.
+    #[test]
+    #[ignore = "needs a GPU adapter"]
+    fn more_groups_than_an_axis_takes_leave_the_sentinels() {
+        let case = Case {
+            build: |rig| {
+                let sequences = rig.sequences(1_048_577..=1_048_577);
+                let x = rig.vectors(sequences, 7)?;
+                LayerNorm::new()
+                    .learned(false)
+                    .apply(&mut rig.graph, "norm", x)
+            },
+            ..cases().remove(0)
+        };
+        let device = Device::open(&DeviceChoice::Gpu, &Default::default())
+            .block_on()
+            .unwrap();
+        let comparison = case.against_cpu(&device, 0).block_on().unwrap();
+        assert!(comparison.passed, "{comparison:?}");
     }
 
     #[test]

@@ -79,12 +79,12 @@ impl Executor {
             )
         };
         let mut outputs: Vec<_> = op.outputs().into_iter().map(take).collect();
-        let lent =
+        let elements =
             (outputs.iter_mut()).map(|(id, place, buffer)| (*id, buffer.elements_mut(*place)));
         op.cpu(&mut Frame {
             step,
             executor: self,
-            outputs: lent.collect(),
+            outputs: elements.collect(),
         });
         for (_, place, buffer) in outputs {
             self.buffers[place.buffer] = buffer;

@@ -1,6 +1,7 @@
 //! Tests of the library, each on every back end and tier that it applies to.
 
 mod attention;
+mod caller;
 mod class_weights;
 mod edge_values;
 mod fine_tuning;

@@ -22,10 +22,8 @@ pub(super) enum Work {
     Matmul { size: usize, backward: bool },
     /// Self-attention; or with `backward`, that and all three gradients.
     Attention {
-        sequences: usize,
-        heads: usize,
-        tokens: usize,
-        width: usize,
+        /// Sequences, heads, tokens and width.
+        shape: [usize; 4],
         causal: bool,
         backward: bool,
     },
@@ -47,13 +45,10 @@ impl Work {
         for size in [512, 4096] {
             all.extend([false, true].map(|backward| Self::Matmul { size, backward }));
         }
-        for (sequences, heads, tokens) in [(32, 8, 128), (2, 8, 1024), (1, 4, 16_384)] {
+        for shape in [[32, 8, 128, 64], [2, 8, 1024, 64], [1, 4, 16_384, 64]] {
             for causal in [false, true] {
                 all.extend([false, true].map(|backward| Self::Attention {
-                    sequences,
-                    heads,
-                    tokens,
-                    width: 64,
+                    shape,
                     causal,
                     backward,
                 }));
@@ -75,10 +70,7 @@ impl Work {
             Self::Text => "text step".into(),
             Self::Matmul { size, backward } => format!("matmul {size} {}", direction(backward)),
             Self::Attention {
-                sequences,
-                heads,
-                tokens,
-                width,
+                shape: [sequences, heads, tokens, width],
                 causal,
                 backward,
             } => {
@@ -100,10 +92,7 @@ impl Work {
                 Some(2.0 * (size as f64).powi(3) * if backward { 3.0 } else { 1.0 })
             }
             Self::Attention {
-                sequences,
-                heads,
-                tokens,
-                width,
+                shape: [sequences, heads, tokens, width],
                 causal,
                 backward,
             } => {
@@ -162,10 +151,7 @@ impl Work {
                 })
             }
             Self::Attention {
-                sequences,
-                heads,
-                tokens,
-                width,
+                shape: [sequences, heads, tokens, width],
                 causal,
                 backward,
             } => {
