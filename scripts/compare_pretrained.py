@@ -11,10 +11,15 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
 TOLERANCE = 1e-4
 TICKETS = Path(__file__).resolve().parent.parent / "examples" / "tickets.csv"
@@ -48,7 +53,9 @@ class Binary:
             sys.exit(done.stderr)
         return done.stdout
 
-    def difference(self, ours: object, theirs: Any, tokenizer: Any) -> float:
+    def difference(
+        self, ours: object, theirs: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
+    ) -> float:
         """The largest difference in log-probabilities between our model and theirs."""
         lines = self.run("predict", ours, *(f"--text={text}" for text in TEXTS)).splitlines()
         labels = [theirs.config.id2label[it] for it in range(theirs.config.num_labels)]
@@ -60,7 +67,7 @@ class Binary:
         return worst
 
 
-def load(name: object, **options: object) -> tuple[Any, Any]:
+def load(name: object, **options: object) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     model = AutoModelForSequenceClassification.from_pretrained(name, **options)
     return model, AutoTokenizer.from_pretrained(name)
 

@@ -6,7 +6,6 @@ Needs torch and transformers, and no network. The results are computed in f64 an
 import json
 import string
 from pathlib import Path
-from typing import Any
 
 import torch
 import transformers
@@ -37,7 +36,7 @@ def numbered(pieces: list[str]) -> dict[str, int]:
     return {piece: number for number, piece in enumerate(pieces)}
 
 
-def make_tokenizer(family: str) -> Any:
+def make_tokenizer(family: str) -> transformers.PreTrainedTokenizerBase:
     marks = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     if family == "roberta":
         merges = [("t", "h"), ("th", "e"), ("Ġ", "the"), ("i", "s"), ("Ġ", "is")]
@@ -50,7 +49,7 @@ def make_tokenizer(family: str) -> Any:
     return transformers.BertTokenizer(vocab=numbered(pieces + [f"##{it}" for it in CHARACTERS]))
 
 
-def make_model(family: str, vocabulary: int) -> Any:
+def make_model(family: str, vocabulary: int) -> transformers.PreTrainedModel:
     if family == "distilbert":
         own = {"hidden_dim": 23, "dropout": 0.0, "attention_dropout": 0.0}
         own["seq_classif_dropout"] = 0.0

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
-use safetensors::tensor::TensorView;
+use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensors};
 
 use crate::{Array, Error, Result, Weights};
@@ -45,15 +45,15 @@ impl Staged {
         tensors: impl IntoIterator<Item = (String, &'a Array)>,
         metadata: Option<HashMap<String, String>>,
     ) -> Result<Self> {
-        let view = |(name, Array { shape, values }): (String, &'a Array)| {
-            TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values))
-                .map(|view| (name, view))
-        };
-        let views: Result<Vec<_>, _> = tensors.into_iter().map(view).collect();
-        Self::new(
-            path,
-            views.and_then(|views| safetensors::serialize(views, metadata)),
-        )
+        let mut tensors = Vec::from_iter(tensors);
+        tensors.sort_by(|a, b| a.0.cmp(&b.0));
+        let header = header_of(&tensors, metadata).map_err(|cause| Error::file(path, cause))?;
+        let values = (tensors.iter()).map(|(_, array)| bytemuck::cast_slice(&array.values));
+        let mut parts = [&header[..]].into_iter().chain(values);
+        Self::written_by(path, |file| {
+            (parts.try_for_each(|part| file.write_all(part)))
+                .map_err(|cause| unwritable(path, cause))
+        })
     }
 
     /// The temporary name, which a process that is killed may leave behind.
@@ -71,6 +71,31 @@ impl Drop for Staged {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.partial);
     }
+}
+
+/// What stands before the values in a safetensors file. The crate's own writers would hold a second
+/// copy of the values in memory, or make a file that only its owner can read.
+fn header_of(
+    tensors: &[(String, &Array)],
+    metadata: Option<HashMap<String, String>>,
+) -> Result<Vec<u8>, Cause> {
+    let mut end = 0;
+    let place = |(name, array): &(String, &Array)| {
+        let start = end;
+        end += size_of_val(&array.values[..]);
+        let info = TensorInfo {
+            dtype: Dtype::F32,
+            shape: array.shape.clone(),
+            data_offsets: (start, end),
+        };
+        (name.clone(), info)
+    };
+    let mut json = serde_json::to_vec(&Metadata::new(
+        metadata,
+        tensors.iter().map(place).collect(),
+    )?)?;
+    json.resize(json.len().next_multiple_of(8), b' ');
+    Ok([&(json.len() as u64).to_le_bytes(), &json[..]].concat())
 }
 
 pub(super) fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {

@@ -119,7 +119,8 @@ fn foreign_and_inconsistent_files_are_refused() {
         desk.write(name, whole);
     };
     for (pointer, value, said) in [
-        ("", json!({"model_type": "other"}), "not wgpu-attn's"),
+        ("", json!({"name": "other"}), "not wgpu-attn's"),
+        ("", json!({"model_type": "other"}), "not supported"),
         ("/format_version", json!(2), "version 2"),
         ("/labels", json!([]), "2 labels"),
         ("/labels", json!(["a", "b", "c"]), "classifier.weight"),
