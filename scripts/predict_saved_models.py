@@ -81,7 +81,7 @@ class SavedEncoder:
         shares = (logits / self.config["temperature"]).softmax(0).tolist()
         labels = self.config["labels"]
         label = labels[int(logits.argmax())]
-        return json.dumps({"label": label, "probabilities": dict(zip(labels, shares))})
+        return json.dumps({"label": label, "probabilities": dict(zip(labels, shares, strict=True))})
 
     def write(self, examples: list[Tensor]) -> None:
         lines = [self.predict(x) + "\n" for x in examples]
