@@ -4,8 +4,9 @@ use std::path::Path;
 
 use wgpu_attn::data::Dataset;
 use wgpu_attn::files::Inputs;
-use wgpu_attn::model::{Capacity, Config, Model, Network, Purpose};
-use wgpu_attn::{AdamW, Device, FutureExt, Implementation, Result, Weights};
+use wgpu_attn::model::{Architecture, Capacity, Config, Model, Network, Purpose};
+use wgpu_attn::train::{Examples, Recipe, Trainer};
+use wgpu_attn::{AdamW, Device, FutureExt, Implementation, Result, Tier, Weights};
 
 use crate::fixture::{Fixture, decode};
 use crate::suite::{On, Outcome, Suite};
@@ -18,14 +19,46 @@ pub fn add(suite: &mut Suite) {
             matches_transformers(device, &format!("pretrained/{family}")).block_on()
         });
     }
+    suite.add(
+        "pretrained::minilm_takes_few_dispatches",
+        On::Only(Tier::Base),
+        |device| {
+            let dispatches = dispatches_of_minilm(device)?;
+        assert!((1..=180).contains(&dispatches), "{dispatches}");
+            Ok(())
+        },
+    );
+}
+
+fn load(case: &str) -> Result<Model> {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    Model::load(&fixtures.join(case))
+}
+
+/// A step of the default recipe, with the sizes of all-MiniLM-L6-v2 and 32 texts of 16 tokens.
+fn dispatches_of_minilm(device: &Device) -> Result<u64> {
+    let mut config = load("pretrained/bert")?.config;
+    let texts = Inputs::Texts(vec!["card ".repeat(14); 32]);
+    let data = config.features.encode(&texts)?.0.labelled(vec![0; 32])?;
+    let Architecture::Pretrained(mut encoder) = config.architecture.with_dropout(0.1) else {
+        unreachable!()
+    };
+    (encoder.dim, encoder.heads, encoder.layers) = (384, 12, 6);
+    (encoder.feed_forward, encoder.vocabulary) = (1536, 30_522);
+    encoder.has_new_head = true;
+    config.architecture = Architecture::Pretrained(encoder);
+    let recipe = Recipe::fine_tuning(&encoder, &data);
+    let mut trainer = Trainer::new(device, config, Examples::Fixed(data), recipe, 0)?;
+    trainer.step()?;
+    trainer.network.session.finish().block_on()?;
+    Ok(trainer.network.session.footprint().dispatches)
 }
 
 async fn matches_transformers(device: &Device, case: &str) -> Outcome {
     let fixture = Fixture::load(case);
-    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
     let Model {
         config, weights, ..
-    } = Model::load(&fixtures.join(case))?;
+    } = load(case)?;
     let data = examples(&fixture, &config)?;
     let capacity = Capacity {
         examples: 4,
