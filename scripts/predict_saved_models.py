@@ -13,6 +13,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
+from transformers import pipeline
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 
@@ -94,10 +95,21 @@ def add_positions(x: Tensor, scale: float) -> Tensor:
     return x + scale * torch.where(columns % 2 == 0, angles.sin(), angles.cos())
 
 
+def write_pretrained(texts: list[str]) -> None:
+    folder = TESTS / "models" / "pretrained"
+    classify = pipeline("text-classification", str(folder), top_k=None)
+    with (folder / "expected.jsonl").open("w") as file:
+        for ranked in classify(texts, truncation=True):
+            shares = {it["label"]: it["score"] for it in ranked}
+            print(json.dumps({"label": ranked[0]["label"], "probabilities": shares}), file=file)
+
+
 def main() -> None:
     text, vectors = SavedEncoder("text"), SavedEncoder("vectors")
     with (TESTS / "inputs" / "clean.csv").open(encoding="utf-8") as file:
-        text.write([text.embed(row["text"]) for row in csv.DictReader(file)])
+        texts = [row["text"] for row in csv.DictReader(file)]
+    text.write([text.embed(it) for it in texts])
+    write_pretrained(texts)
     data = (TESTS / "inputs" / "unequal_lengths.ts").read_text().split("@data")[1]
     vectors.write([vectors.project(line) for line in data.split()])
 

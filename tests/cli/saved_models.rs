@@ -5,7 +5,11 @@ use super::*;
 
 #[test]
 fn format_1_models_still_give_their_predictions() {
-    for (model, data) in [("text", "clean.csv"), ("vectors", "unequal_lengths.ts")] {
+    for (model, data) in [
+        ("text", "clean.csv"),
+        ("vectors", "unequal_lengths.ts"),
+        ("pretrained", "clean.csv"),
+    ] {
         let desk = Desk::new();
         desk.copy(&format!("tests/models/{model}"), "model");
         assert_eq!(desk.config("model")["format_version"], 1);
