@@ -1,4 +1,4 @@
-"""Writes tests/models/*/expected.jsonl: those models' predictions, by PyTorch in float64.
+"""Writes tests/models/*/expected.jsonl: those models' predictions, by PyTorch and transformers.
 
 It follows docs/model-folder.md, and shares no code with the crate.
 """

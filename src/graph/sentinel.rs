@@ -4,8 +4,10 @@ use super::{Count, Place, Session, Shape, Tensor};
 use crate::{Error, Result};
 
 impl Session {
-    /// A NaN that no arithmetic produces.
-    const SENTINEL: u32 = 0x7fc5_a5a5;
+    /// A signalling NaN, which arithmetic changes. Each buffer has its own, so a copy shows too.
+    fn sentinel(place: Place) -> u32 {
+        0x7f90_0000 + place.buffer as u32
+    }
 
     /// Activations and inputs, each with its shape.
     fn guarded_places(&self) -> Vec<(Shape, Place)> {
@@ -36,7 +38,7 @@ impl Session {
     /// Fills them with NaN, which shows in the results if a kernel reads past the live rows.
     pub(crate) fn set_sentinels(&mut self) -> Result<()> {
         for (_, place) in self.guarded_places() {
-            let sentinels = vec![f32::from_bits(Self::SENTINEL); place.len];
+            let sentinels = vec![f32::from_bits(Self::sentinel(place)); place.len];
             self.executor.write(place, &sentinels)?;
         }
         Ok(())
@@ -46,7 +48,10 @@ impl Session {
     pub(crate) async fn check_sentinels(&mut self) -> Result<()> {
         for (shape, place) in self.guarded_places() {
             let spare = &self.executor.read(place).await?[self.sizes.len(shape)..];
-            if spare.iter().any(|value| value.to_bits() != Self::SENTINEL) {
+            if spare
+                .iter()
+                .any(|value| value.to_bits() != Self::sentinel(place))
+            {
                 return Err(Error::Device(format!(
                     "a kernel wrote past the end of {shape}"
                 )));
