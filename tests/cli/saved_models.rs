@@ -23,3 +23,14 @@ fn format_1_models_still_give_their_predictions() {
         }
     }
 }
+
+#[test]
+fn a_format_1_checkpoint_still_resumes() {
+    let desk = Desk::new();
+    desk.copy("tests/models/checkpoint", "run");
+    (desk.run("train --resume --out run").succeeded()).noted(&["Resuming after step 54 of 600"]);
+    assert_eq!(
+        desk.run("eval run clean.csv --json").json()["accuracy"],
+        1.0
+    );
+}
