@@ -63,8 +63,8 @@ pub use {
     device::{Device, DeviceChoice, DeviceOptions, Precision, Tier},
     gpu::{AdapterReport, adapters},
     graph::{
-        Array, Batch, Broadcast, Footprint, Graph, Ids, Init, Metrics, Sequences, Session, Tensor,
-        Weights,
+        Array, Batch, Broadcast, Footprint, Graph, Ids, Init, Metrics, Operand, Operation, Origin,
+        Sequences, Session, Tensor, Weights,
     },
     ops::{Activation, AdamW, Attended, AttentionInputs, Implementation, Pooling},
     pollster::FutureExt,

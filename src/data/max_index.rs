@@ -67,6 +67,18 @@ impl MaxIndex {
         )
     }
 
+    /// One example of your own, with its class.
+    pub fn example(&self, rows: &[u32]) -> Result<Dataset> {
+        self.check_length(rows.len())?;
+        let highest = rows.iter().fold(0, |a, b| a.max(*b));
+        ensure!(
+            (highest as usize) < self.size,
+            "the max-index task's table has the rows 0 to {}, and no row {highest}",
+            self.size - 1
+        );
+        self.labelled(rows.into(), rows.len())
+    }
+
     /// `[size, dim]`, from N(0, 1).
     pub fn table(&self) -> Result<Vec<f32>> {
         self.check()?;
@@ -107,17 +119,27 @@ impl MaxIndex {
         derive_seed(!self.seed, purpose)
     }
 
-    fn draw(&self, examples: usize, seq_len: usize, seed: u64) -> Result<Dataset> {
+    fn check_length(&self, seq_len: usize) -> Result<()> {
         self.check()?;
         ensure!(
             (1..=Self::LONGEST).contains(&seq_len),
             "the max-index task takes lengths from 1 to {}, but got {seq_len}",
             Self::LONGEST
         );
+        Ok(())
+    }
+
+    fn draw(&self, examples: usize, seq_len: usize, seed: u64) -> Result<Dataset> {
+        self.check_length(seq_len)?;
         let mut random = fastrand::Rng::with_seed(seed);
         let rows: Vec<u32> = (0..examples * seq_len)
             .map(|_| random.u32(..self.size as u32))
             .collect();
+        self.labelled(rows, seq_len)
+    }
+
+    fn labelled(&self, rows: Vec<u32>, seq_len: usize) -> Result<Dataset> {
+        let examples = rows.len() / seq_len;
         let class =
             |example: &[u32]| example.iter().fold(0, |a, b| a.max(*b)) % self.classes as u32;
         let classes = rows.chunks(seq_len).map(class).collect();

@@ -2,6 +2,7 @@
 
 mod batch;
 mod executor;
+mod flow;
 mod parameter;
 mod plan;
 mod readback;
@@ -15,6 +16,7 @@ mod weights;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 pub use batch::Batch;
+pub use flow::{Operand, Operation, Origin};
 pub use parameter::Init;
 pub use readback::Metrics;
 pub use session::{Footprint, Session};

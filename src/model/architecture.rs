@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Pretrained;
 use crate::error::ensure;
 use crate::nn::{EncoderLayer, LayerNorm, Linear, MultiHeadAttention, PositionalEncoding};
-use crate::{Attended, Attention, AttentionInputs, Graph, Implementation, Pooling, Result, Tensor};
+use crate::{Attention, AttentionInputs, Graph, Implementation, Pooling, Result, Tensor};
 
 /// A classifier's layers.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -83,16 +83,15 @@ impl Architecture {
         self
     }
 
-    /// From `[tokens, width]` to logits, with the weights of the last attention if it is unfused.
-    /// `are_words` says that the tokens are learned embeddings.
+    /// From `[tokens, width]` to logits. `are_words` says that the tokens are learned embeddings.
     pub(super) fn logits(
         &self,
         graph: &mut Graph,
         (x, are_words): (Tensor, bool),
         classes: usize,
         implementation: Implementation,
-    ) -> Result<Attended> {
-        let mut summary = match *self {
+    ) -> Result<Tensor> {
+        let summary = match *self {
             Self::Attention { heads, dropout, .. } => {
                 // Only the first position's output is read, so only it asks.
                 let inputs = AttentionInputs::new(graph.pool(x, Pooling::First)?, x, x);
@@ -100,12 +99,12 @@ impl Architecture {
                 layer
                     .implementation(implementation)
                     .apply(graph, "attention", inputs)?
+                    .output
             }
             Self::Encoder(encoder) => encoder.summarise(graph, (x, are_words), implementation)?,
             Self::Pretrained(encoder) => encoder.summarise(graph, x, implementation)?,
         };
-        summary.output = Linear::new(classes).apply(graph, "classifier", summary.output)?;
-        Ok(summary)
+        Linear::new(classes).apply(graph, "classifier", summary)
     }
 }
 
@@ -117,7 +116,7 @@ impl Encoder {
         graph: &mut Graph,
         (x, are_words): (Tensor, bool),
         implementation: Implementation,
-    ) -> Result<Attended> {
+    ) -> Result<Tensor> {
         ensure!(
             self.layers <= Self::MOST_LAYERS,
             "an encoder has at most {} layers, but {} were asked for",
@@ -136,13 +135,11 @@ impl Encoder {
             PositionalEncoding::new().apply(graph, x)?
         };
         let layer = EncoderLayer::new(attention, self.feed_forward).implementation(implementation);
-        let mut weights = None;
         for index in 0..self.layers {
-            Attended { output: x, weights } = layer.apply(graph, &format!("layers.{index}"), x)?;
+            x = layer.apply(graph, &format!("layers.{index}"), x)?.output;
         }
         let x = LayerNorm::new().apply(graph, "norm", x)?;
         let mean = graph.pool(x, Pooling::Mean)?;
-        let output = graph.dropout(mean, self.dropout)?;
-        Ok(Attended { output, weights })
+        graph.dropout(mean, self.dropout)
     }
 }

@@ -4,6 +4,7 @@ mod adapt;
 mod architecture;
 mod calibration;
 mod evaluation;
+mod explainer;
 mod folder;
 mod hub;
 mod network;
@@ -14,6 +15,7 @@ pub(crate) mod storage;
 
 pub use architecture::{Architecture, Encoder};
 pub use evaluation::{ClassScore, Confusion, Evaluation, Mistake};
+pub use explainer::{AttentionMap, Explainer, Explanation};
 pub use hub::{Download, locate};
 pub use network::{Capacity, Network, Purpose};
 pub use prediction::Prediction;

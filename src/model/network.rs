@@ -52,9 +52,9 @@ pub struct Network {
     pub(super) capacity: Capacity,
     sequences: Sequences,
     input: Input,
-    logits: Tensor,
-    /// The last attention's weights, if it is unfused and only predicts.
-    pub(super) attention: Option<Tensor>,
+    pub(super) logits: Tensor,
+    /// Each attention's weights, if they are unfused and only predict.
+    pub(super) attention: Vec<Tensor>,
 }
 
 impl Network {
@@ -122,15 +122,16 @@ impl Network {
             }
         };
         let tokens = (x, matches!(config.features, Features::Text(_)));
-        let classified = (config.architecture).logits(
+        let logits = (config.architecture).logits(
             &mut graph,
             tokens,
             config.labels.0.len(),
             implementation,
         )?;
-        let logits = classified.output;
-        let attention = classified.weights.filter(|_| purpose == Purpose::Inference);
-        attention.map_or(Ok(()), |weights| graph.keep(weights))?;
+        let attention = match (purpose, implementation) {
+            (Purpose::Inference, Implementation::Unfused) => graph.keep_attention_weights()?,
+            _ => Vec::new(),
+        };
         match purpose {
             Purpose::Inference => graph.measure(logits)?,
             Purpose::Training {

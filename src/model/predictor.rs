@@ -1,7 +1,9 @@
 //! A trained model, ready to answer.
 
 use super::calibration::fit_temperature;
-use super::{Capacity, Config, Evaluation, Model, Network, Prediction, Purpose};
+use super::{
+    AttentionMap, Capacity, Config, Evaluation, Explainer, Model, Network, Prediction, Purpose,
+};
 use crate::data::Dataset;
 use crate::error::ensure;
 use crate::{Device, Implementation, Result, Weights};
@@ -75,30 +77,19 @@ impl Predictor {
     pub async fn attention(&mut self, data: &Dataset) -> Result<Vec<Vec<f32>>> {
         let fits = |length: &usize| (1..=Self::LONGEST_EXPLAINED).contains(length);
         let longest = data.lengths().filter(fits).max().unwrap_or(1);
-        let mut network = Network::new(
-            &self.device,
-            &self.config,
-            Some(self.network.session.weights().await?),
-            Capacity {
-                examples: 1,
-                longest,
-                tokens: longest,
-            },
-            Purpose::Inference,
-            Implementation::Unfused,
-        )?;
-        let inputs = data.unlabelled();
+        let model = Model::new(self.config.clone(), self.network.session.weights().await?);
+        let mut explainer = Explainer::new(&self.device, model, longest)?;
         let mut shares = vec![Vec::new(); data.len()];
-        for (example, length) in data.lengths().enumerate().filter(|(_, it)| fits(it)) {
-            let Some(tensor) = network.attention else {
-                break;
-            };
-            network.forward(&inputs, example..example + 1).await?;
-            // [heads × queries, keys]
-            let weights = network.session.read(tensor).await?;
-            let rows = (weights.len() / length) as f32;
-            let mean = |key| weights.iter().skip(key).step_by(length).sum::<f32>() / rows;
-            shares[example] = (0..length).map(mean).collect();
+        // One at a time, because an explanation holds the weights of every layer.
+        for (example, _) in data.lengths().enumerate().filter(|(_, it)| fits(it)) {
+            let explanations = explainer.explain(&data.subset(&[example])).await?;
+            shares[example].extend(
+                explanations[0]
+                    .layers
+                    .last()
+                    .into_iter()
+                    .flat_map(AttentionMap::shares),
+            );
         }
         Ok(shares)
     }

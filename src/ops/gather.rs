@@ -158,6 +158,14 @@ impl Op for Gather {
         vec![self.y]
     }
 
+    fn formula(&self, name: &dyn Fn(Tensor) -> String) -> String {
+        let (selection, x) = (self.selection.name(), name(self.x));
+        match self.addend {
+            Some(addend) => format!("{} + {selection}({x})", name(addend)),
+            None => format!("{selection}({x})"),
+        }
+    }
+
     fn backward(&mut self, tape: &mut Tape) -> Result<()> {
         let d_y = tape.upstream(self.y);
         if let Some(addend) = self.addend {

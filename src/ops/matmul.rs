@@ -155,6 +155,25 @@ impl Op for Matmul {
         tensors![self.c, self.pre_activation, self.row_sums]
     }
 
+    fn formula(&self, name: &dyn Fn(Tensor) -> String) -> String {
+        let [a, b] =
+            (self.operands).map(|(x, transpose)| name(x) + if transpose { "ᵀ" } else { "" });
+        let mut formula = format!("{a}·{b}");
+        if let Some(bias) = self.bias {
+            formula = format!("{formula} + {}", name(bias));
+        }
+        if let Some(activation) = self.activation {
+            formula = format!("{}({formula})", activation.name());
+        }
+        if self.site.rate > 0.0 {
+            formula = format!("dropout({formula})");
+        }
+        match self.residual {
+            Some(residual) => format!("{} + {formula}", name(residual)),
+            None => formula,
+        }
+    }
+
     fn backward(&mut self, tape: &mut Tape) -> Result<()> {
         let d_c = tape.upstream(self.c);
         if let Some(residual) = self.residual {

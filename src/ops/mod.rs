@@ -38,6 +38,12 @@ pub(crate) trait Op: Send + Sync {
     /// The tensors that it writes, and may read too.
     fn outputs(&self) -> Vec<Tensor>;
 
+    /// What it computes, for a reader who knows its inputs by these names.
+    fn formula(&self, name: &dyn Fn(Tensor) -> String) -> String {
+        let inputs: Vec<_> = self.inputs().into_iter().map(name).collect();
+        format!("{}({})", self.name(), inputs.join(", "))
+    }
+
     /// Appends the ops that pass its output's gradient on to its inputs. It may also add to its own
     /// outputs what those ops need saved.
     fn backward(&mut self, _tape: &mut Tape) -> Result<()> {

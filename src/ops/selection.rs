@@ -41,6 +41,15 @@ pub(super) struct Sparse {
 }
 
 impl Selection {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bags { .. } => "lookup",
+            Self::Positions(_) => "positions",
+            Self::First(_) => "first_token",
+            Self::Mean(_) => "mean_of_tokens",
+        }
+    }
+
     pub fn matrix(self, step: &Step) -> Sparse {
         let tokens = |sequences| step.rows_by_example(Count::Tokens(sequences).into());
         let sources = |rows: Range<usize>| rows.start as u32..rows.end as u32;

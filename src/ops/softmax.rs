@@ -44,6 +44,20 @@ impl Op for Softmax {
         vec![self.weights]
     }
 
+    fn formula(&self, name: &dyn Fn(Tensor) -> String) -> String {
+        let Scoring {
+            settings,
+            key_width,
+            mask,
+            bias,
+            ..
+        } = self.scoring;
+        let scale = (settings.scale).map_or(format!(" / √{key_width}"), |it| format!(" × {it}"));
+        let bias = bias.map_or(String::new(), |it| format!(" + {}", name(it)));
+        let mask = mask.map_or(String::new(), |it| format!(" where {}", name(it)));
+        format!("softmax({}{scale}{bias}{mask})", name(self.products))
+    }
+
     fn backward(&mut self, tape: &mut Tape) -> Result<()> {
         let op = SoftmaxBackward {
             weights: self.weights,

@@ -16,9 +16,7 @@ use serde::Serialize;
 
 use crate::error::ensure;
 use crate::nn::{Embedding, EncoderLayer, LayerNorm, Linear, NormPlacement};
-use crate::{
-    Activation, Attended, Attention, Batch, Graph, Ids, Implementation, Result, Sequences, Tensor,
-};
+use crate::{Activation, Attention, Batch, Graph, Ids, Implementation, Result, Sequences, Tensor};
 
 /// The sizes of [`Architecture::Pretrained`](super::Architecture::Pretrained), and which of its
 /// parts learn how fast.
@@ -134,7 +132,7 @@ impl Pretrained {
         graph: &mut Graph,
         mut x: Tensor,
         implementation: Implementation,
-    ) -> Result<Attended> {
+    ) -> Result<Tensor> {
         let is_distilled = self.family == Family::DistilBert;
         let attention = Attention::new(self.heads).dropout(self.attention_dropout);
         let layer = EncoderLayer::new(attention, self.feed_forward)
@@ -144,11 +142,10 @@ impl Pretrained {
             .dropout(self.dropout)
             .dropout_after_attention(!is_distilled)
             .implementation(implementation);
-        let mut weights = None;
         for index in 0..self.layers {
             // The head reads only the first token.
             let layer = layer.first_only(index + 1 == self.layers);
-            Attended { output: x, weights } = layer.apply(graph, &format!("layers.{index}"), x)?;
+            x = layer.apply(graph, &format!("layers.{index}"), x)?.output;
         }
         if self.family.is_roberta() {
             x = graph.dropout(x, self.head_dropout)?;
@@ -158,8 +155,7 @@ impl Pretrained {
             false => Activation::Tanh,
         };
         let pooler = Linear::new(self.dim).activation(activation);
-        let output = (pooler.dropout(self.head_dropout)).apply(graph, "pooler", x)?;
-        Ok(Attended { output, weights })
+        pooler.dropout(self.head_dropout).apply(graph, "pooler", x)
     }
 }
 
