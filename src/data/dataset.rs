@@ -126,6 +126,18 @@ impl Dataset {
         tokens.enumerate().map(name).collect()
     }
 
+    /// For each of an example's tokens, the rows of the model's table that it is made of. A vector
+    /// has none.
+    pub fn token_ids(&self, example: usize) -> Vec<&[u32]> {
+        let tokens = self.examples.get(example).cloned().unwrap_or_default();
+        let ids = |token: usize| match &*self.tokens {
+            Tokens::Rows(ids) | Tokens::Subwords { ids, .. } => &ids[token..=token],
+            Tokens::Words { words, bags, .. } => &bags[words[token] as usize],
+            Tokens::Vectors { .. } => &[],
+        };
+        tokens.map(ids).collect()
+    }
+
     /// Adds all that training sees of the examples to a checksum.
     pub(crate) fn add_to(&self, checksum: &mut crc32fast::Hasher) {
         let mut add = |numbers: &[u32]| {

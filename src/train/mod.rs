@@ -117,6 +117,11 @@ impl Trainer {
         self.epoch.data.len()
     }
 
+    /// The examples of the current epoch, in the order that its steps take them.
+    pub fn epoch(&self) -> Dataset {
+        self.epoch.data.subset(&self.epoch.order)
+    }
+
     /// The steps in an epoch, the last of which may have a short batch.
     pub fn steps_per_epoch(&self) -> usize {
         self.epoch_len().div_ceil(self.recipe.batch_size)

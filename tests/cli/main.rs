@@ -1,5 +1,6 @@
 //! The command line, end to end through the built binary, on the CPU.
 
+mod bench;
 mod devices;
 mod eval;
 mod folders;

@@ -1,156 +1,199 @@
 //! `wgpu-attn bench`
 
+mod commands;
+mod folder;
+mod kernels;
+mod minilm;
+mod models;
+mod row;
 mod texts;
+mod timing;
 mod work;
 
-use std::path::PathBuf;
-use std::time::Instant;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use serde::Serialize;
 use serde_json::json;
-use wgpu_attn::{Device, FutureExt};
+use wgpu_attn::kernels::KernelOptions;
+use wgpu_attn::{Device, DeviceChoice, FutureExt, Tier};
 
 use super::Common;
 use super::output::{device_json, note, say};
-use work::{Prepared, Work};
+use folder::Folder;
+use row::Row;
+use work::{Task, Work};
 
-/// Timings of each piece of work, of which the median counts.
-const SAMPLES: usize = 7;
-/// Each sample repeats the work for about this many seconds.
-const SAMPLE_SECONDS: f64 = 0.1;
-/// Slow work gets fewer samples once it has taken this long, but at least three.
-const PATIENCE_SECONDS: f64 = 3.0;
-/// Work past this many operations would take minutes on a software adapter.
-const SOFTWARE_FLOPS: f64 = 5e9;
+const EXAMPLES: &str = "\
+Examples:
+  wgpu-attn bench --list                          the names of all work
+  wgpu-attn bench --only step --skip untuned      the three training steps
+  wgpu-attn bench --only 'text step' --exact      just that one
+  wgpu-attn bench --only matmul --tier f16        matmul on tensor cores";
 
 #[derive(Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Options {
     /// Time only the work whose name contains this; it may be given several times
     #[arg(long, value_name = "TEXT")]
     only: Vec<String>,
+    /// Leave out the work whose name contains this; it may be given several times
+    #[arg(long, value_name = "TEXT")]
+    skip: Vec<String>,
+    /// Make --only and --skip match whole names
+    #[arg(long)]
+    exact: bool,
+    /// Use only this set of kernels [default: each that the device has]
+    #[arg(long, value_parser = ["cpu", "base", "subgroups", "f16"])]
+    tier: Option<String>,
+    /// Name the work, and time nothing
+    #[arg(long, group = "instead")]
+    list: bool,
+    /// Do the work once, and time nothing
+    #[arg(long, group = "instead")]
+    once: bool,
+    /// Write the inputs and results of one piece of work to a new folder, for a peer to reproduce
+    #[arg(long, value_name = "DIR", group = "instead")]
+    export: Option<PathBuf>,
     /// Also write the text step's made-up examples to this file, as JSON, for a peer to train on
     #[arg(long, value_name = "FILE")]
     save_texts: Option<PathBuf>,
 }
 
-#[derive(Serialize)]
-struct Row {
-    name: String,
-    work: Work,
+/// One tier of the chosen device.
+struct Target {
+    choice: DeviceChoice,
     tier: String,
-    seconds: f64,
-    /// The slowest sample less the fastest, over the median.
-    spread: f64,
-    tflops: Option<f64>,
-    dispatches: u64,
-    bytes: u64,
+    device: Device,
 }
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
-    let mut all = Work::all();
-    all.retain(|work| {
-        options.only.is_empty() || options.only.iter().any(|text| work.name().contains(text))
-    });
-    ensure!(
-        !all.is_empty(),
-        "no work has a name that contains any of {:?}",
-        options.only
-    );
+    let mut tasks = options.tasks()?;
     if let Some(path) = &options.save_texts {
-        std::fs::write(path, json!(texts::queries()).to_string())
+        std::fs::write(path, json!(texts::queries(None)).to_string())
             .with_context(|| path.display().to_string())?;
     }
-    let tiers = common.open_tiers(false)?;
-    let adapter = tiers[0].1.adapter();
+    let targets = options.targets(common)?;
+    let adapter = targets[0].device.adapter();
     if adapter.is_some_and(|info| info.device_type == wgpu::DeviceType::Cpu) {
         note!(
             "This adapter is software: its times say nothing about a GPU. Large work runs only if --only names it."
         );
-        all.retain(|work| !options.only.is_empty() || work.flops() < Some(SOFTWARE_FLOPS));
+        tasks.retain(|task| !options.only.is_empty() || !task.work.is_large());
     }
 
-    if !common.json {
-        say!(
-            "{:<48}{:<10}{:>11}{:>8}{:>9}{:>12}{:>8}",
-            "work",
-            "tier",
-            "ms",
-            "spread",
-            "TFLOP/s",
-            "dispatches",
-            "MiB"
-        )?;
+    if options.list {
+        list(&tasks, &targets, common.json)
+    } else if options.once {
+        pairs(&tasks, &targets).try_for_each(|(task, target)| {
+            let folder = Folder::temporary()?;
+            timing::repeat(&mut *task.work.prepare(target, &folder)?, 1).map(drop)
+        })
+    } else if let Some(path) = &options.export {
+        export(&tasks, &targets[0], path)
+    } else {
+        time(&tasks, &targets, common.json)
     }
-    let mut rows = Vec::new();
-    for work in all {
-        for (tier, device) in &tiers {
-            let row =
-                time(work, tier, device).with_context(|| format!("{}, {tier}", work.name()))?;
-            if !common.json {
-                print(&row)?;
-            }
-            rows.push(row);
-        }
-    }
-    if common.json {
-        say!(
-            "{}",
-            json!({"device": device_json(&tiers[0].1), "rows": rows})
-        )?;
-    }
-    Ok(())
 }
 
-fn time(work: Work, tier: &str, device: &Device) -> Result<Row> {
-    let mut prepared = work.prepare(device)?;
-    // The warm-up also finds how many steps make a sample.
-    let mut steps = 1;
-    while repeat(&mut prepared, steps)? * (steps as f64) < SAMPLE_SECONDS / 1.5 {
-        steps *= 2;
+impl Options {
+    fn tasks(&self) -> Result<Vec<Task>> {
+        let matches = |texts: &[String], name: &str| {
+            (texts.iter()).any(|text| name == text || !self.exact && name.contains(text))
+        };
+        let mut tasks = Task::all();
+        tasks.retain(|task| self.only.is_empty() || matches(&self.only, &task.name));
+        tasks.retain(|task| !matches(&self.skip, &task.name));
+        ensure!(
+            !tasks.is_empty(),
+            "--only and --skip leave no work; `wgpu-attn bench --list` gives the names"
+        );
+        Ok(tasks)
     }
-    let (start, before) = (Instant::now(), prepared.session().footprint());
-    let mut samples = Vec::new();
-    while samples.len() < 3
-        || samples.len() < SAMPLES && start.elapsed().as_secs_f64() < PATIENCE_SECONDS
-    {
-        samples.push(repeat(&mut prepared, steps)?);
+
+    fn targets(&self, common: &Common) -> Result<Vec<Target>> {
+        let wanted = self.tier.as_deref();
+        let choice = &common.device;
+        let tiers = match Tier::ALL
+            .into_iter()
+            .find(|it| Some(&*it.to_string()) == wanted)
+        {
+            Some(tier) => {
+                let device = tier.open(choice, KernelOptions::default()).block_on();
+                let device = device.with_context(|| format!("--tier {tier}"))?;
+                note!("Device: {device}");
+                vec![(tier.to_string(), device)]
+            }
+            None => common.open_tiers(false)?,
+        };
+        ensure!(
+            wanted.is_none_or(|tier| tier == tiers[0].0),
+            "--tier cpu needs --device cpu"
+        );
+        let target = |(tier, device)| Target {
+            choice: choice.clone(),
+            tier,
+            device,
+        };
+        Ok(tiers.into_iter().map(target).collect())
     }
-    samples.sort_by(f64::total_cmp);
-    let (seconds, after) = (samples[samples.len() / 2], prepared.session().footprint());
-    Ok(Row {
-        name: work.name(),
-        work,
-        tier: tier.into(),
-        seconds,
-        spread: (samples[samples.len() - 1] - samples[0]) / seconds,
-        tflops: work.flops().map(|flops| flops / seconds / 1e12),
-        dispatches: (after.dispatches - before.dispatches).div_ceil((steps * samples.len()) as u64),
-        bytes: after.bytes,
+}
+
+/// Each piece of work, with each tier that can do it.
+fn pairs<'a>(
+    tasks: &'a [Task],
+    targets: &'a [Target],
+) -> impl Iterator<Item = (&'a Task, &'a Target)> {
+    // `train` has no way to ask for the base tier where there is a better one.
+    let has_subgroups = targets.iter().any(|it| it.tier == "subgroups");
+    let all = (tasks.iter()).flat_map(move |task| targets.iter().map(move |it| (task, it)));
+    all.filter(move |(task, target)| {
+        !(matches!(task.work, Work::Command) && target.tier == "base" && has_subgroups)
     })
 }
 
-/// The seconds a step, from an idle device until it has finished them all.
-fn repeat(prepared: &mut Prepared, steps: usize) -> Result<f64> {
-    prepared.session().finish().block_on()?;
-    let start = Instant::now();
-    (0..steps).try_for_each(|_| prepared.step())?;
-    prepared.session().finish().block_on()?;
-    Ok(start.elapsed().as_secs_f64() / steps as f64)
+fn list(tasks: &[Task], targets: &[Target], as_json: bool) -> Result<()> {
+    if as_json {
+        let (device, tiers) = (&targets[0].device, targets.iter().map(|it| &it.tier));
+        let tiers = Vec::from_iter(tiers);
+        let listing = json!({"device": device_json(device), "tiers": tiers, "rows": tasks});
+        return Ok(say!("{listing}")?);
+    }
+    Ok(tasks.iter().try_for_each(|task| say!("{}", task.name))?)
 }
 
-fn print(row: &Row) -> std::io::Result<()> {
-    let tflops = row
-        .tflops
-        .map_or(String::new(), |tflops| format!("{tflops:.3}"));
-    say!(
-        "{:<48}{:<10}{:>11.3}{:>7.0}%{tflops:>9}{:>12}{:>8}",
-        row.name,
-        row.tier,
-        1e3 * row.seconds,
-        100.0 * row.spread,
-        row.dispatches,
-        row.bytes >> 20
-    )
+fn export(tasks: &[Task], target: &Target, path: &Path) -> Result<()> {
+    let [task] = tasks else {
+        bail!(
+            "--export takes one piece of work, and {} are chosen; name it with --only and --exact",
+            tasks.len()
+        );
+    };
+    let folder = Folder::lasting(path)?;
+    let case = task.work.case(&target.device, &folder)?;
+    case.save(task, &folder)
+}
+
+fn time(tasks: &[Task], targets: &[Target], as_json: bool) -> Result<()> {
+    let is_alone = tasks.len() * targets.len() == 1;
+    if !as_json {
+        Row::print_heading()?;
+    }
+    let mut rows = Vec::new();
+    for (task, target) in pairs(tasks, targets) {
+        let row = match task.work.training() {
+            Some(_) if !is_alone => Row::measure_apart(task, target),
+            _ => Row::measure(task, target),
+        };
+        let row = row.with_context(|| format!("{}, {}", task.name, target.tier))?;
+        if !as_json {
+            row.print()?;
+        }
+        rows.push(row);
+    }
+    if as_json {
+        let device = device_json(&targets[0].device);
+        say!("{}", json!({"device": device, "rows": rows}))?;
+    }
+    Ok(())
 }

@@ -1,257 +1,213 @@
-//! What `bench` times. `benches/pytorch.py` reads these descriptions, and does the same work.
+//! What `bench` times. The peers in `benches/` read these descriptions, and do the same work.
 
-use serde::Serialize;
-use wgpu_attn::data::{Features, Labels, MaxIndex};
-use wgpu_attn::files::Inputs;
-use wgpu_attn::model::{Architecture, Config, Encoder};
-use wgpu_attn::train::{Examples, Recipe, Trainer};
-use wgpu_attn::{
-    Attention, AttentionInputs, Batch, Causal, Device, Graph, Implementation, Result, Session,
-};
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use wgpu_attn::Device;
 
-use super::texts::{CLASSES, queries};
+use super::Target;
+use super::commands::Rerun;
+use super::folder::{Case, Folder};
+use super::kernels::{Attention, Kernel, Mask, Matmul};
+use super::models::{Model, Predicting, Training};
+use super::timing::Repeatable;
 
-#[derive(Clone, Copy, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub(super) enum Work {
-    /// A training step of `train` without arguments.
-    MaxIndex,
-    /// A training step of the text model, on short queries.
-    Text,
-    /// A product of two square matrices; or with `backward`, that and the gradients of both.
-    Matmul { size: usize, backward: bool },
-    /// Self-attention; or with `backward`, that and all three gradients.
-    Attention {
-        /// Sequences, heads, tokens and width.
-        shape: [usize; 4],
-        causal: bool,
-        backward: bool,
-    },
+/// Work with its name.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Task {
+    pub name: String,
+    pub work: Work,
+    /// The fewest steps in a sample.
+    pub least_steps: usize,
 }
 
-/// Work that is ready to be repeated.
-pub(super) enum Prepared {
-    Training(Box<Trainer>),
-    Kernel {
-        session: Box<Session>,
-        batch: Batch<'static>,
-        backward: bool,
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(super) enum Work {
+    /// A step of `train`.
+    Step(Training),
+    /// All of `train` without arguments, as a process.
+    Command,
+    /// A process that takes that command's first step.
+    FirstStep,
+    /// From texts to their probabilities, with a model that is loaded.
+    Prediction {
+        training: Training,
+        texts: usize,
     },
+    Matmul(Matmul),
+    Attention(Attention),
+}
+
+impl Task {
+    pub fn all() -> Vec<Self> {
+        let mut all = Vec::new();
+        let mut add = |work: Work, suffix: &str| {
+            all.push(Self {
+                name: work.name() + suffix,
+                work,
+                least_steps: work.least_steps(),
+            });
+        };
+        usual().into_iter().for_each(|work| add(work, ""));
+        (untuned().into_iter()).for_each(|work| add(work, " (untuned)"));
+        all
+    }
+}
+
+fn usual() -> Vec<Work> {
+    let mut all = Vec::from(Model::ALL.map(Training::usual).map(Work::Step));
+    all.extend([Work::Command, Work::FirstStep]);
+    for (model, most) in [(Model::Text, 10_000), (Model::MiniLm, 1000)] {
+        let training = Training::usual(model);
+        all.extend([1, most].map(|texts| Work::Prediction { training, texts }));
+    }
+    for side in [512, 4096] {
+        all.extend([false, true].map(|backward| matmul([side; 3], backward)));
+    }
+    // The max-index model's keys and values, the text model's projections, and MiniLM's three.
+    let layers = [
+        [256, 128, 256],
+        [384, 128, 384],
+        [512, 384, 1152],
+        [512, 384, 1536],
+        [512, 1536, 384],
+    ];
+    all.extend(layers.map(|shape| matmul(shape, true)));
+    for shape in [[32, 8, 128, 64], [2, 8, 1024, 64], [2, 2, 8192, 64]] {
+        for mask in [Mask::Plain, Mask::Causal, Mask::Ragged] {
+            all.extend([false, true].map(|backward| attention(shape, mask, backward)));
+        }
+    }
+    all
+}
+
+/// Neighbours of the usual work at width 200, 49 tokens, batch 1 and batch 512. They show whether
+/// the speed is general, so nothing may be tuned to them.
+fn untuned() -> Vec<Work> {
+    let mut all = Vec::new();
+    for usual in Model::ALL.map(Training::usual) {
+        let (width, tokens) = (200, Some(49));
+        all.extend(
+            [
+                Training { width, ..usual },
+                Training { tokens, ..usual },
+                Training { batch: 1, ..usual },
+                Training {
+                    batch: 512,
+                    ..usual
+                },
+            ]
+            .map(Work::Step),
+        );
+    }
+    let layers = [
+        [512, 200, 800],
+        [49, 384, 1536],
+        [1, 384, 1536],
+        [8192, 384, 1536],
+    ];
+    all.extend(layers.map(|shape| matmul(shape, true)));
+    for shape in [
+        [32, 4, 128, 50],
+        [32, 8, 49, 64],
+        [1, 8, 128, 64],
+        [512, 1, 128, 64],
+    ] {
+        all.extend([Mask::Plain, Mask::Ragged].map(|mask| attention(shape, mask, true)));
+    }
+    all
+}
+
+fn matmul(shape: [usize; 3], backward: bool) -> Work {
+    Work::Matmul(Matmul { shape, backward })
+}
+
+fn attention(shape: [usize; 4], mask: Mask, backward: bool) -> Work {
+    Work::Attention(Attention {
+        shape,
+        mask,
+        backward,
+    })
 }
 
 impl Work {
-    pub fn all() -> Vec<Self> {
-        let mut all = vec![Self::MaxIndex, Self::Text];
-        for size in [512, 4096] {
-            all.extend([false, true].map(|backward| Self::Matmul { size, backward }));
-        }
-        for shape in [[32, 8, 128, 64], [2, 8, 1024, 64], [1, 4, 16_384, 64]] {
-            for causal in [false, true] {
-                all.extend([false, true].map(|backward| Self::Attention {
-                    shape,
-                    causal,
-                    backward,
-                }));
-            }
-        }
-        all
-    }
-
-    pub fn name(self) -> String {
-        let direction = |backward| {
-            if backward {
-                "forward+backward"
-            } else {
-                "forward"
-            }
-        };
+    fn name(self) -> String {
         match self {
-            Self::MaxIndex => "max-index step".into(),
-            Self::Text => "text step".into(),
-            Self::Matmul { size, backward } => format!("matmul {size} {}", direction(backward)),
-            Self::Attention {
-                shape: [sequences, heads, tokens, width],
-                causal,
-                backward,
-            } => {
-                let mask = if causal { "causal" } else { "plain" };
-                format!(
-                    "attention {sequences}x{heads}x{tokens}x{width} {mask} {}",
-                    direction(backward)
-                )
+            Self::Step(training) => training.name(),
+            Self::Command => "max-index whole command".into(),
+            Self::FirstStep => "max-index start-up".into(),
+            Self::Prediction { training, texts } => {
+                format!("{} prediction of {texts}", training.model)
             }
+            Self::Matmul(matmul) => matmul.name(),
+            Self::Attention(attention) => attention.name(),
         }
     }
 
-    /// The operations that the result needs, by the usual count: a causal mask halves attention's,
-    /// and its backward is five matmuls to the forward's two.
+    /// Texts differ in length, so one small batch of them is no measure.
+    fn least_steps(self) -> usize {
+        match self {
+            Self::Step(it) if it.model != Model::MaxIndex && it.tokens.is_none() => {
+                128_usize.div_ceil(it.batch).min(4)
+            }
+            _ => 1,
+        }
+    }
+
+    /// The run that it takes its model from, if it runs one in this process.
+    pub fn training(self) -> Option<Training> {
+        match self {
+            Self::Step(training) | Self::Prediction { training, .. } => Some(training),
+            _ => None,
+        }
+    }
+
+    /// The operations that a kernel's result needs.
     pub fn flops(self) -> Option<f64> {
         match self {
-            Self::MaxIndex | Self::Text => None,
-            Self::Matmul { size, backward } => {
-                Some(2.0 * (size as f64).powi(3) * if backward { 3.0 } else { 1.0 })
-            }
-            Self::Attention {
-                shape: [sequences, heads, tokens, width],
-                causal,
-                backward,
-            } => {
-                let pairs = (sequences * heads * tokens) as f64
-                    * tokens as f64
-                    * if causal { 0.5 } else { 1.0 };
-                Some(2.0 * pairs * width as f64 * if backward { 7.0 } else { 2.0 })
-            }
+            Self::Matmul(matmul) => Some(matmul.flops()),
+            Self::Attention(attention) => Some(attention.flops()),
+            _ => None,
         }
     }
 
-    pub fn prepare(self, device: &Device) -> Result<Prepared> {
+    /// Whether it would take minutes on a software adapter.
+    pub fn is_large(self) -> bool {
         match self {
-            Self::MaxIndex => {
-                let task = MaxIndex::default();
-                let config = Config {
-                    architecture: Architecture::Attention {
-                        dim: task.dim,
-                        heads: 4,
-                        dropout: 0.1,
-                    },
-                    features: Features::MaxIndex(task),
-                    labels: Labels(task.labels()?),
-                };
-                training(
-                    device,
-                    config,
-                    Examples::MaxIndex(task),
-                    Recipe::max_index(),
-                )
-            }
-            Self::Text => {
-                let (texts, classes) = queries();
-                let (rows, inputs) = (Vec::from_iter(0..texts.len()), Inputs::Texts(texts));
-                let encoder = Encoder {
-                    dim: 128,
-                    heads: 4,
-                    layers: 1,
-                    feed_forward: 256,
-                    dropout: 0.1,
-                };
-                let features = Features::learn(&inputs, &rows, None, encoder.dim)?;
-                let data = features.encode(&inputs)?.0.labelled(classes)?;
-                let config = Config {
-                    architecture: Architecture::Encoder(encoder),
-                    features,
-                    labels: Labels((0..CLASSES).map(|class| class.to_string()).collect()),
-                };
-                training(device, config, Examples::Fixed(data), Recipe::text())
-            }
-            Self::Matmul { size, backward } => {
-                kernel(device, [1, size, size], backward, |graph, [x]| {
-                    let weight =
-                        graph.parameter("weight", &[size, size], wgpu_attn::Init::Uniform(1.0))?;
-                    graph.matmul_transposed(x, weight)
-                })
-            }
-            Self::Attention {
-                shape: [sequences, heads, tokens, width],
-                causal,
-                backward,
-            } => {
-                let settings = Attention::new(heads);
-                let settings = if causal {
-                    settings.causal(Causal::TopLeft)
-                } else {
-                    settings
-                };
-                kernel(
-                    device,
-                    [sequences, tokens, heads * width],
-                    backward,
-                    |graph, [query, key, value]| {
-                        let inputs = AttentionInputs::new(query, key, value);
-                        Ok(graph
-                            .attention(inputs, settings, Implementation::Fused)?
-                            .output)
-                    },
-                )
-            }
-        }
-    }
-}
-
-fn training(
-    device: &Device,
-    config: Config,
-    examples: Examples,
-    mut recipe: Recipe,
-) -> Result<Prepared> {
-    // The run never ends, and stays at its full learning rate.
-    (recipe.epochs, recipe.schedule) = (usize::MAX, wgpu_attn::train::Schedule::Constant);
-    Ok(Prepared::Training(Box::new(Trainer::new(
-        device, config, examples, recipe, 0,
-    )?)))
-}
-
-/// An op whose inputs and output all have one shape. The random inputs are moved to the device once.
-fn kernel<const N: usize>(
-    device: &Device,
-    [examples, tokens, width]: [usize; 3],
-    backward: bool,
-    op: impl FnOnce(&mut Graph, [wgpu_attn::Tensor; N]) -> Result<wgpu_attn::Tensor>,
-) -> Result<Prepared> {
-    let mut graph = Graph::new(examples, 0);
-    let sequences = graph.sequences(tokens);
-    let mut inputs = (0..N)
-        .map(|_| graph.vectors(sequences, width))
-        .collect::<Result<Vec<_>>>()?;
-    inputs.iter().try_for_each(|input| graph.watch(*input))?;
-    let output = op(&mut graph, std::array::from_fn(|index| inputs[index]))?;
-    if backward {
-        inputs.push(graph.upstream(output)?);
-    }
-
-    let mut random = fastrand::Rng::with_seed(0);
-    let mut batch = Batch::new(examples).lengths(sequences, vec![tokens; examples]);
-    for input in &inputs {
-        batch = batch.values(
-            *input,
-            Vec::from_iter((0..examples * tokens * width).map(|_| 2.0 * random.f32() - 1.0)),
-        );
-    }
-    let session = Box::new(Session::new(device, graph)?);
-    let mut prepared = Prepared::Kernel {
-        session,
-        batch,
-        backward,
-    };
-    prepared.step()?;
-    if let Prepared::Kernel { batch, .. } = &mut prepared {
-        *batch = inputs
-            .into_iter()
-            .fold(std::mem::take(batch), Batch::unchanged);
-    }
-    Ok(prepared)
-}
-
-impl Prepared {
-    pub fn step(&mut self) -> Result<()> {
-        match self {
-            Self::Training(trainer) => trainer.step().map(drop),
-            Self::Kernel {
-                session,
-                batch,
-                backward: true,
-            } => session.backward(batch),
-            Self::Kernel {
-                session,
-                batch,
-                backward: false,
-            } => session.forward(batch),
+            Self::Step(it) => it.model == Model::MiniLm || it.batch > 32,
+            Self::Prediction { training, texts } => training.model == Model::MiniLm || texts > 1,
+            Self::Command => true,
+            _ => self.flops() > Some(5e9),
         }
     }
 
-    pub fn session(&mut self) -> &mut Session {
+    /// `folder` takes the files that it needs.
+    pub fn prepare(self, target: &Target, folder: &Folder) -> Result<Box<dyn Repeatable>> {
+        let device = &target.device;
+        Ok(match self {
+            Self::Step(training) => Box::new(training.start(device, folder)?),
+            Self::Command => Box::new(Rerun::train(target, folder)?),
+            Self::FirstStep => Box::new(Rerun::first_step(target)?),
+            Self::Prediction { training, texts } => {
+                Box::new(Predicting::new(training, texts, device, folder)?)
+            }
+            Self::Matmul(matmul) => Box::new(Kernel::start(device, matmul.problem()?)?),
+            Self::Attention(it) => Box::new(Kernel::start(device, it.problem(it.dropout())?)?),
+        })
+    }
+
+    /// Its inputs, and what they give without dropout.
+    pub fn case(self, device: &Device, folder: &Folder) -> Result<Case> {
         match self {
-            Self::Training(trainer) => &mut trainer.network.session,
-            Self::Kernel { session, .. } => session,
+            Self::Step(training) => training.case(device, folder),
+            Self::Command | Self::FirstStep => {
+                Training::usual(Model::MaxIndex).case(device, folder)
+            }
+            Self::Prediction { training, texts } => {
+                Predicting::case(training, texts, device, folder)
+            }
+            Self::Matmul(matmul) => Kernel::case(device, matmul.problem()?),
+            Self::Attention(attention) => Kernel::case(device, attention.problem(0.0)?),
         }
     }
 }

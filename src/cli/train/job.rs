@@ -17,7 +17,7 @@ use crate::cli::output::note;
 /// Past this many, a column holds identifiers or measurements and not classes.
 const MOST_CLASSES: usize = 20_000;
 
-pub(super) struct Job {
+pub struct Job {
     pub config: Config,
     /// None for random ones.
     pub weights: Option<Weights>,

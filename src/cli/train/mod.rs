@@ -22,7 +22,7 @@ use super::{Common, eval};
 pub(super) use checkpoints::Interrupted;
 use checkpoints::{HowToResume, Saver, recall};
 use destination::Destination;
-use job::Job;
+pub(super) use job::Job;
 pub(super) use options::Options;
 use progress::Progress;
 

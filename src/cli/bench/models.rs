@@ -1,0 +1,250 @@
+//! Work on whole models. Each is set up by the arguments that a user would give to `train`.
+
+use std::ffi::OsString;
+use std::fmt::{self, Write};
+
+use anyhow::Result;
+use clap::{Args, FromArgMatches};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use wgpu_attn::data::{Features, MaxIndex};
+use wgpu_attn::files::Inputs;
+use wgpu_attn::model::{Prediction, Predictor};
+use wgpu_attn::train::Trainer;
+use wgpu_attn::{Array, Device, FutureExt, Session, Weights};
+
+use super::folder::{Case, Folder};
+use super::timing::Repeatable;
+use super::{minilm, texts};
+use crate::cli::train::{Job, Options};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Model {
+    /// What `train` makes without arguments.
+    #[serde(rename = "max-index")]
+    MaxIndex,
+    /// What it makes of a file of short queries.
+    Text,
+    /// The same with `--from` MiniLM.
+    MiniLm,
+}
+
+impl Model {
+    pub const ALL: [Self; 3] = [Self::MaxIndex, Self::Text, Self::MiniLm];
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::MaxIndex => "max-index",
+            Self::Text => "text",
+            Self::MiniLm => "MiniLM",
+        })
+    }
+}
+
+/// A training run that never ends, and stays at its full learning rate.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Training {
+    pub model: Model,
+    pub width: usize,
+    /// Those of every example, instead of the model's usual lengths.
+    pub tokens: Option<usize>,
+    pub batch: usize,
+}
+
+impl Training {
+    pub fn usual(model: Model) -> Self {
+        let width = match model {
+            Model::MiniLm => minilm::WIDTH,
+            _ => MaxIndex::default().dim,
+        };
+        Self {
+            model,
+            width,
+            tokens: None,
+            batch: 32,
+        }
+    }
+
+    pub fn name(self) -> String {
+        let usual = Self::usual(self.model);
+        let differences = [
+            (self.width != usual.width).then(|| format!(", width {}", self.width)),
+            self.tokens.map(|tokens| format!(", {tokens} tokens")),
+            (self.batch != usual.batch).then(|| format!(", batch {}", self.batch)),
+        ];
+        let differences = String::from_iter(differences.into_iter().flatten());
+        format!("{} step{differences}", self.model)
+    }
+
+    /// Writes the files that the run reads, and returns the arguments of `train`.
+    fn arguments(self, folder: &Folder) -> Result<Vec<OsString>> {
+        let Self { width, batch, .. } = self;
+        let mut line = format!(
+            "train --schedule constant --epochs {} --batch-size {batch}",
+            u32::MAX
+        );
+        let mut paths = Vec::new();
+        match self.model {
+            Model::MaxIndex => {
+                let usual = MaxIndex::default();
+                let tokens = self.tokens.unwrap_or(usual.seq_len);
+                // An epoch must fill a batch.
+                let size = usual.size.max(batch + tokens - 1);
+                write!(line, " --dim {width} --seq-len {tokens} --size {size}")?;
+            }
+            Model::Text => {
+                write!(line, " --validation 0 --dim {width}")?;
+                paths.push(write_queries(folder, self.tokens)?);
+            }
+            Model::MiniLm => {
+                minilm::write(folder, width)?;
+                line += " --validation 0 --from";
+                // Two of the tokens mark a text's ends.
+                let words = self.tokens.map(|tokens| tokens - 2);
+                paths.extend([folder.path().into(), write_queries(folder, words)?]);
+            }
+        }
+        Ok(line.split(' ').map(OsString::from).chain(paths).collect())
+    }
+
+    /// What `train` would do with these arguments besides.
+    fn job(self, folder: &Folder, more: &[&str]) -> Result<Job> {
+        let arguments =
+            (self.arguments(folder)?.into_iter()).chain(more.iter().map(OsString::from));
+        let parser = Options::augment_args(clap::Command::new("train"));
+        Job::new(&Options::from_arg_matches(
+            &parser.try_get_matches_from(arguments)?,
+        )?)
+    }
+
+    pub fn start(self, device: &Device, folder: &Folder) -> Result<Trainer> {
+        trainer(device, self.job(folder, &[])?)
+    }
+
+    /// The first epoch's examples in their order, and the loss and gradients of its first batch.
+    /// That batch is cut to 32 examples, which checks as much in less time.
+    pub fn case(self, device: &Device, folder: &Folder) -> Result<Case> {
+        let job = self.job(folder, &["--dropout", "0"])?;
+        let (recipe, features) = (job.recipe, job.config.features.clone());
+        let mut trainer = trainer(device, job)?;
+        let model = trainer.model().block_on()?;
+        model.save(&folder.join("model"))?;
+        let mut inputs = model.weights;
+        if let Features::MaxIndex(task) = features {
+            let (shape, values) = (vec![task.size, task.dim], task.table()?);
+            inputs.insert("table".into(), Array { shape, values });
+        }
+
+        let (data, network, checked) = (trainer.epoch(), &mut trainer.network, self.batch.min(32));
+        let batch = network.batch(&data, &Vec::from_iter(0..checked))?;
+        network.session.backward(&batch)?;
+        let mut results = network.session.gradients().block_on()?;
+        let values = vec![network.session.take_metrics().block_on()?.loss as f32];
+        let shape = vec![1];
+        results.insert("loss".into(), Array { shape, values });
+
+        let details = json!({
+            "architecture": model.config.architecture,
+            "learning_rate": recipe.optimiser.learning_rate,
+            "weight_decay": recipe.optimiser.weight_decay,
+            "clip": recipe.optimiser.clip,
+            "label_smoothing": recipe.label_smoothing,
+            "checked_examples": checked,
+            "examples": Vec::from_iter((0..data.len()).map(|example| data.token_ids(example))),
+            "labels": data.classes(),
+        });
+        Ok(Case {
+            details,
+            inputs,
+            results,
+        })
+    }
+}
+
+fn write_queries(folder: &Folder, words: Option<usize>) -> Result<OsString> {
+    let (texts, classes) = texts::queries(words);
+    let mut table = String::from("text,label\n");
+    for (text, class) in texts.iter().zip(classes) {
+        writeln!(table, "{text},class {class}")?;
+    }
+    Ok(folder.write("queries.csv", table)?.into())
+}
+
+fn trainer(device: &Device, job: Job) -> Result<Trainer> {
+    let trainer =
+        Trainer::with_weights(device, job.config, job.weights, job.examples, job.recipe, 0);
+    Ok(trainer?)
+}
+
+impl Repeatable for Trainer {
+    fn step(&mut self) -> Result<()> {
+        Ok(Trainer::step(self).map(drop)?)
+    }
+
+    fn session(&mut self) -> Option<&mut Session> {
+        Some(&mut self.network.session)
+    }
+}
+
+/// An untrained model, and texts to ask it about.
+pub(super) struct Predicting {
+    predictor: Predictor,
+    texts: Inputs,
+}
+
+impl Predicting {
+    pub fn new(training: Training, count: usize, device: &Device, folder: &Folder) -> Result<Self> {
+        let job = training.job(folder, &[])?;
+        let model = match job.weights {
+            Some(weights) => wgpu_attn::model::Model::new(job.config, weights),
+            None => trainer(&Device::cpu(), job)?.model().block_on()?,
+        };
+        Ok(Self {
+            predictor: Predictor::new(device, model)?,
+            texts: Inputs::Texts(Self::texts(count)),
+        })
+    }
+
+    /// The first has the usual length.
+    fn texts(count: usize) -> Vec<String> {
+        let mut texts = texts::queries(None).0;
+        let usual = texts.iter().position(|it| it.split(' ').count() == 13);
+        texts.swap(0, usual.unwrap_or(0));
+        texts.truncate(count);
+        texts
+    }
+
+    fn predict(&mut self) -> Result<Vec<Prediction>> {
+        let (data, _) = self.predictor.config().features.encode(&self.texts)?;
+        Ok(self.predictor.predict(&data).block_on()?)
+    }
+
+    /// The texts, and their log-probabilities.
+    pub fn case(
+        training: Training,
+        count: usize,
+        device: &Device,
+        folder: &Folder,
+    ) -> Result<Case> {
+        let mut case = training.case(device, folder)?;
+        let classes = texts::CLASSES as usize;
+        let predictions = Self::new(training, count, device, folder)?.predict()?;
+        let logs = |it: &Prediction| Vec::from_iter((0..classes).flat_map(|class| it.loss(class)));
+        let output = Array {
+            shape: vec![count, classes],
+            values: Vec::from_iter(predictions.iter().flat_map(logs).map(|loss| -loss as f32)),
+        };
+        case.details["texts"] = Self::texts(count).into();
+        case.results = Weights::from([("output".into(), output)]);
+        Ok(case)
+    }
+}
+
+impl Repeatable for Predicting {
+    fn step(&mut self) -> Result<()> {
+        self.predict().map(drop)
+    }
+}
