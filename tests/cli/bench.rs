@@ -84,16 +84,12 @@ fn exported_examples_are_those_of_the_task() {
         "--export case",
     )
     .succeeded();
-    let case: Value = serde_json::from_str(&desk.read("case/case.json")).unwrap();
-    let examples: Vec<Vec<[u64; 1]>> =
-        serde_json::from_value(case["details"]["examples"].clone()).unwrap();
+    let examples: Vec<(Vec<[u32; 1]>, u32)> =
+        serde_json::from_str(&desk.read("case/examples.json")).unwrap();
     assert_eq!(examples.len(), 256 - 49 + 1);
-    for (index, rows) in examples.iter().enumerate() {
+    for (rows, label) in examples {
         assert_eq!(rows.len(), 49);
-        assert_eq!(
-            case["details"]["labels"][index],
-            rows.iter().max().unwrap()[0] % 3
-        );
+        assert_eq!(label, rows.iter().max().unwrap()[0] % 3);
     }
     let loss = tensor(&desk, "case/results.safetensors", "loss")[0];
     assert_abs_diff_eq!(loss, 3_f32.ln(), epsilon = 0.1);

@@ -71,7 +71,7 @@ impl Drop for Folder {
 
 /// All that it takes to do some work elsewhere, and to check the outcome.
 pub(super) struct Case {
-    /// The inputs that are not floats: settings, lengths, ids, labels or texts.
+    /// The inputs that are not floats: settings, lengths or texts.
     pub details: Value,
     /// A kernel's operands, or a model's weights.
     pub inputs: Weights,

@@ -55,7 +55,7 @@ pub struct Options {
     /// Write the inputs and results of one piece of work to a new folder, for a peer to reproduce
     #[arg(long, value_name = "DIR", group = "instead")]
     export: Option<PathBuf>,
-    /// Also write the text step's made-up examples to this file, as JSON, for a peer to train on
+    /// Also write the made-up texts and their classes to this file, as JSON
     #[arg(long, value_name = "FILE")]
     save_texts: Option<PathBuf>,
 }

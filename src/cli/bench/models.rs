@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use wgpu_attn::data::{Features, MaxIndex};
 use wgpu_attn::files::Inputs;
-use wgpu_attn::model::{Prediction, Predictor};
+use wgpu_attn::model::{Model as Saved, Prediction, Predictor};
 use wgpu_attn::train::Trainer;
 use wgpu_attn::{Array, Device, FutureExt, Session, Weights};
 
@@ -17,6 +17,10 @@ use super::folder::{Case, Folder};
 use super::timing::Repeatable;
 use super::{minilm, texts};
 use crate::cli::train::{Job, Options};
+
+/// More examples, or more texts, would check no more and take longer.
+const CHECKED_EXAMPLES: usize = 32;
+const CHECKED_TEXTS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -110,35 +114,37 @@ impl Training {
         Ok(line.split(' ').map(OsString::from).chain(paths).collect())
     }
 
-    /// What `train` would do with these arguments besides.
-    fn job(self, folder: &Folder, more: &[&str]) -> Result<Job> {
-        let arguments =
-            (self.arguments(folder)?.into_iter()).chain(more.iter().map(OsString::from));
+    fn job(self, folder: &Folder) -> Result<Job> {
         let parser = Options::augment_args(clap::Command::new("train"));
-        Job::new(&Options::from_arg_matches(
-            &parser.try_get_matches_from(arguments)?,
-        )?)
+        let matches = parser.try_get_matches_from(self.arguments(folder)?)?;
+        Job::new(&Options::from_arg_matches(&matches)?)
     }
 
     pub fn start(self, device: &Device, folder: &Folder) -> Result<Trainer> {
-        trainer(device, self.job(folder, &[])?)
+        trainer(device, self.job(folder)?)
     }
 
-    /// The first epoch's examples in their order, and the loss and gradients of its first batch.
-    /// That batch is cut to 32 examples, which checks as much in less time.
+    /// The loss and gradients of the first batch. It also saves the model, and the first epoch's
+    /// examples in their order.
     pub fn case(self, device: &Device, folder: &Folder) -> Result<Case> {
-        let job = self.job(folder, &["--dropout", "0"])?;
-        let (recipe, features) = (job.recipe, job.config.features.clone());
+        let mut job = self.job(folder)?;
+        let (recipe, config) = (job.recipe, job.config.clone());
+        job.config.architecture = config.architecture.with_dropout(0.0);
         let mut trainer = trainer(device, job)?;
-        let model = trainer.model().block_on()?;
+        let (data, network) = (trainer.epoch(), &mut trainer.network);
+
+        let ids = (0..data.len()).map(|example| data.token_ids(example));
+        let examples = Vec::from_iter(ids.zip(data.classes().unwrap_or_default()));
+        folder.write("examples.json", serde_json::to_vec(&examples)?)?;
+        let model = Saved::new(config, network.session.weights().block_on()?);
         model.save(&folder.join("model"))?;
         let mut inputs = model.weights;
-        if let Features::MaxIndex(task) = features {
+        if let Features::MaxIndex(task) = model.config.features {
             let (shape, values) = (vec![task.size, task.dim], task.table()?);
             inputs.insert("table".into(), Array { shape, values });
         }
 
-        let (data, network, checked) = (trainer.epoch(), &mut trainer.network, self.batch.min(32));
+        let checked = self.batch.min(CHECKED_EXAMPLES);
         let batch = network.batch(&data, &Vec::from_iter(0..checked))?;
         network.session.backward(&batch)?;
         let mut results = network.session.gradients().block_on()?;
@@ -148,13 +154,14 @@ impl Training {
 
         let details = json!({
             "architecture": model.config.architecture,
+            "batch_size": recipe.batch_size,
             "learning_rate": recipe.optimiser.learning_rate,
             "weight_decay": recipe.optimiser.weight_decay,
             "clip": recipe.optimiser.clip,
             "label_smoothing": recipe.label_smoothing,
+            "token_dropout": recipe.token_dropout,
+            "piece_dropout": recipe.piece_dropout,
             "checked_examples": checked,
-            "examples": Vec::from_iter((0..data.len()).map(|example| data.token_ids(example))),
-            "labels": data.classes(),
         });
         Ok(Case {
             details,
@@ -197,9 +204,9 @@ pub(super) struct Predicting {
 
 impl Predicting {
     pub fn new(training: Training, count: usize, device: &Device, folder: &Folder) -> Result<Self> {
-        let job = training.job(folder, &[])?;
+        let job = training.job(folder)?;
         let model = match job.weights {
-            Some(weights) => wgpu_attn::model::Model::new(job.config, weights),
+            Some(weights) => Saved::new(job.config, weights),
             None => trainer(&Device::cpu(), job)?.model().block_on()?,
         };
         Ok(Self {
@@ -222,7 +229,7 @@ impl Predicting {
         Ok(self.predictor.predict(&data).block_on()?)
     }
 
-    /// The texts, and their log-probabilities.
+    /// The texts, and the log-probabilities of the first few.
     pub fn case(
         training: Training,
         count: usize,
@@ -230,14 +237,15 @@ impl Predicting {
         folder: &Folder,
     ) -> Result<Case> {
         let mut case = training.case(device, folder)?;
-        let classes = texts::CLASSES as usize;
-        let predictions = Self::new(training, count, device, folder)?.predict()?;
+        let (checked, classes) = (count.min(CHECKED_TEXTS), texts::CLASSES as usize);
+        let predictions = Self::new(training, checked, device, folder)?.predict()?;
         let logs = |it: &Prediction| Vec::from_iter((0..classes).flat_map(|class| it.loss(class)));
         let output = Array {
-            shape: vec![count, classes],
+            shape: vec![checked, classes],
             values: Vec::from_iter(predictions.iter().flat_map(logs).map(|loss| -loss as f32)),
         };
         case.details["texts"] = Self::texts(count).into();
+        case.details["checked_texts"] = checked.into();
         case.results = Weights::from([("output".into(), output)]);
         Ok(case)
     }

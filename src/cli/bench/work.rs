@@ -207,7 +207,11 @@ impl Work {
                 Predicting::case(training, texts, device, folder)
             }
             Self::Matmul(matmul) => Kernel::case(device, matmul.problem()?),
-            Self::Attention(attention) => Kernel::case(device, attention.problem(0.0)?),
+            Self::Attention(attention) => {
+                let mut case = Kernel::case(device, attention.problem(0.0)?)?;
+                case.details["dropout"] = attention.dropout().into();
+                Ok(case)
+            }
         }
     }
 }

@@ -1,0 +1,128 @@
+"""Times wgpu-attn beside PyTorch and burn in one run, and prints one Markdown table.
+
+    python benches/compare.py target/release/wgpu-attn --device cpu
+    python benches/compare.py target/release/wgpu-attn --only step --skip untuned --peer best
+
+Each peer gets our inputs, and must reproduce our results before it is timed. The status is 1 if one
+did not, or if wgpu-attn failed. docs/performance.md describes the rows and the peers.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import table
+from batches import write_batches
+from timing import Json, Peer
+
+HERE = Path(__file__).parent
+PEERS = {"eager": "PyTorch eager", "best": "PyTorch at its best", "burn": "burn"}
+
+
+class BenchFailed(Exception):
+    pass
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    burn = Path(os.environ.get("CARGO_TARGET_DIR", HERE / "burn/target"), "release/burn-peer")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("binary", help="a release build of wgpu-attn")
+    add("--device", default="auto", help="as for wgpu-attn; the peers use the same kind")
+    add("--tier", help="as for `wgpu-attn bench` (default: the best in f32)")
+    add("--only", action="append", default=[], metavar="TEXT", help="rows whose name has this")
+    add("--skip", action="append", default=[], metavar="TEXT", help="rows to leave out")
+    add("--exact", action="store_true", help="make --only and --skip match whole names")
+    add("--peer", action="append", choices=PEERS, help="only these peers (default: all)")
+    add("--burn", default=str(burn), metavar="PATH", help="a release build of benches/burn")
+    add("--compile", action="store_true", help="let PyTorch at its best try torch.compile")
+    add("--limit", type=float, default=60, metavar="SECONDS", help="for a peer's try at a row")
+    add("--json", type=Path, default=Path("target/bench.json"), metavar="FILE", help="all figures")
+    return parser.parse_args(arguments)
+
+
+def bench(options: argparse.Namespace, *arguments: str) -> Json:
+    """The result of `wgpu-attn bench`, in a process of its own."""
+    command = [options.binary, "bench", "--json", "--device", options.device, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise BenchFailed((done.stderr.strip() or f"status {done.returncode}").splitlines()[-1])
+    return json.loads(done.stdout or "null")
+
+
+def list_rows(options: argparse.Namespace) -> Json:
+    arguments = [f"--only={it}" for it in options.only] + [f"--skip={it}" for it in options.skip]
+    arguments += ["--exact"] * options.exact + [f"--tier={options.tier}"] * bool(options.tier)
+    try:
+        return bench(options, "--list", *arguments)
+    except (BenchFailed, OSError) as error:
+        sys.exit(f"{options.binary}: {error}")
+
+
+def make_peers(options: argparse.Namespace, device: Json, tier: str) -> list[Peer]:
+    settings = {
+        "gpu": device["kind"] == "gpu",
+        "software": device.get("software", False),
+        "threads": device.get("threads"),
+        "half": tier == "f16",
+        "compile": options.compile,
+    }
+    torch = [sys.executable, str(HERE / "torch_peer/serve.py")]
+    return [
+        Peer(
+            title,
+            [options.burn] if name == "burn" else torch,
+            settings | {"best": name == "best"},
+            options.limit,
+        )
+        for name, title in PEERS.items()
+        if name in (options.peer or PEERS)
+    ]
+
+
+def measure(options: argparse.Namespace, task: Json, tier: str, peers: list[Peer]) -> Json:
+    chosen = ["--tier", tier, "--exact", "--only", task["name"]]
+    with tempfile.TemporaryDirectory() as parent:
+        folder = Path(parent, "case")
+        try:
+            bench(options, *chosen, "--export", str(folder))
+            [ours] = bench(options, *chosen)["rows"]
+        except BenchFailed as error:
+            failure = {"problem": "failed", "reason": str(error)}
+            return {"name": task["name"], "ours": failure, "peers": {}}
+        if task["work"]["kind"] not in ("matmul", "attention"):
+            write_batches(folder)
+        theirs = {peer.title: peer.measure(task, folder) for peer in peers}
+    return {"name": task["name"], "ours": ours, "peers": theirs}
+
+
+def main(arguments: list[str]) -> None:
+    options = parse(arguments)
+    listing = list_rows(options)
+    device = listing["device"]
+    tier = options.tier or [it for it in listing["tiers"] if it != "f16"][-1]
+    peers = make_peers(options, device, tier)
+    versions = {peer.title: peer.introduce() for peer in peers}
+    report = {"device": device, "tier": tier, "peers": versions, "rows": []}
+    options.json.parent.mkdir(parents=True, exist_ok=True)
+
+    print(table.heading(report), flush=True)
+    for task in listing["rows"]:
+        report["rows"].append(measure(options, task, tier, peers))
+        print(table.line(report, report["rows"][-1]), flush=True)
+        # After each row, so that a run that is cut short leaves what it has.
+        options.json.write_text(json.dumps(report, indent=1))
+    for peer in peers:
+        peer.stop()
+    print(table.notes(report))
+    sys.exit(any(map(table.is_wrong, report["rows"])))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,105 @@
+"""From texts to log-probabilities on the host, tokenising included.
+
+Without transformers, texts are only split at spaces, which is all that the made-up ones need, and
+each distinct word is looked up and embedded once. At its best a batch has texts of similar length.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import torch
+from case import Case, Step
+from models import Bags, Model, Text, Transformers, build, live_tokens
+from torch import Tensor
+
+Predict = Callable[[list[str]], Tensor]
+# A word's tokens, each a bag of rows of the table.
+Split = Callable[[str], list[list[int]]]
+
+
+def into_runs(rows: dict[str, int], word: str) -> list[list[int]]:
+    """One token: the marked word, and its runs of 3 to 5 characters."""
+    marked = f"<{word}>"
+    sizes = [len(marked), *range(3, min(6, len(marked)))]
+    runs = (marked[at : at + size] for size in sizes for at in range(len(marked) - size + 1))
+    return [[rows[run] for run in runs if run in rows]]
+
+
+def into_word_pieces(rows: dict[str, int], word: str, prefix: str = "") -> list[list[int]]:
+    """The longest piece that the word starts with, and so on."""
+    if not word:
+        return []
+    end = next(end for end in range(len(word), 0, -1) if prefix + word[:end] in rows)
+    return [[rows[prefix + word[:end]]], *into_word_pieces(rows, word[end:], "##")]
+
+
+def predict(model: Model, split: Split, ends: list[list[str]], texts: list[str]) -> Tensor:
+    case = model.case
+    bags: list[list[int]] = []
+
+    @cache
+    def number(word: str) -> range:
+        start = len(bags)
+        bags.extend(split(word))
+        return range(start, len(bags))
+
+    words = (ends[0] + text.lower().split() + ends[1] for text in texts)
+    encoded = [[token for word in text for token in number(word)] for text in words]
+    ids = [row for bag in bags for row in bag]
+    vectors = model.embed(Bags.of(ids, [len(bag) for bag in bags], case.device))
+
+    order = sorted(range(len(texts)), key=lambda row: case.best and len(encoded[row]))
+    size, logits = batch_size(case), []
+    for start in range(0, len(order), size):
+        batch = [encoded[row] for row in order[start : start + size]]
+        lengths = [len(it) for it in batch]
+        longest = max(lengths)
+        tokens = torch.tensor([it + [0] * (longest - len(it)) for it in batch], device=case.device)
+        x = torch.nn.functional.embedding(tokens, vectors)
+        logits.append(model.classify(x, live_tokens(lengths, case.device)))
+    return torch.cat(logits).float().log_softmax(1).cpu()[torch.tensor(order).argsort()]
+
+
+def batch_size(case: Case) -> int:
+    """Larger batches have more padding, and smaller ones more overhead."""
+    if case.device.type != "cpu":
+        return 256 if case.best else 128
+    return 32 if case.details["architecture"]["kind"] == "pretrained" else 128
+
+
+def with_transformers(model: Transformers) -> Predict:
+    from transformers import AutoTokenizer
+
+    case, size = model.case, batch_size(model.case)
+    tokenizer = AutoTokenizer.from_pretrained(case.folder / "model")
+
+    def logits(texts: list[str]) -> Tensor:
+        inputs = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
+        return model.module(**inputs.to(case.device)).logits.float()
+
+    def predict(texts: list[str]) -> Tensor:
+        batches = (texts[start : start + size] for start in range(0, len(texts), size))
+        return torch.cat([logits(batch) for batch in batches]).log_softmax(1).cpu()
+
+    return predict
+
+
+def predictor(case: Case) -> Predict:
+    model = build(case, has_dropout=False)
+    if isinstance(model, Transformers):
+        function = with_transformers(model)
+    elif isinstance(model, Text):
+        rows = {piece: row for row, piece in enumerate(case.read("model/vocabulary.json"))}
+        function = partial(predict, model, partial(into_runs, rows), [[], []])
+    else:
+        rows = case.read("model/tokenizer.json")["model"]["vocab"]
+        function = partial(predict, model, partial(into_word_pieces, rows), [["[CLS]"], ["[SEP]"]])
+    return torch.inference_mode()(case.autocast()(function))
+
+
+def results(case: Case) -> dict[str, Tensor]:
+    return {"output": predictor(case)(case.details["texts"][: case.details["checked_texts"]])}
+
+
+def steps(case: Case) -> list[Step]:
+    return [partial(predictor(case), case.details["texts"])]
