@@ -197,10 +197,15 @@ impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.adapter() {
             None => write!(f, "CPU ({} threads)", rayon::current_num_threads()),
-            Some(info) if info.device_type == wgpu::DeviceType::Cpu => {
-                write!(f, "{} ({}, software)", info.name, info.backend)
+            Some(info) => {
+                // Browsers usually keep the name to themselves.
+                let name = Some(info.name).filter(|name| !name.is_empty());
+                let name = name.as_deref().unwrap_or("An unnamed adapter");
+                match info.device_type {
+                    wgpu::DeviceType::Cpu => write!(f, "{name} ({}, software)", info.backend),
+                    _ => write!(f, "{name} ({})", info.backend),
+                }
             }
-            Some(info) => write!(f, "{} ({})", info.name, info.backend),
         }
     }
 }

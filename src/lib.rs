@@ -31,6 +31,8 @@
 //! - **Precision.** The default is true f32. [`Precision::F16`] multiplies on tensor cores.
 
 #![warn(missing_docs)]
+// wgpu's objects cannot leave their thread in a browser, but the code is that of native builds.
+#![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
 mod attention;
 mod dropout;
@@ -77,5 +79,7 @@ pub mod data;
 pub mod files;
 #[cfg(feature = "classifier")]
 pub mod model;
+#[cfg(all(test, feature = "classifier"))]
+mod portability;
 #[cfg(feature = "classifier")]
 pub mod train;

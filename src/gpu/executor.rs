@@ -7,14 +7,17 @@ use std::sync::Arc;
 use super::Gpu;
 use crate::Result;
 use crate::graph::{Count, Place, Plan, Step, Tensor};
-use crate::kernels::{Commands, Feed, Kernel, Kernels, Region, Shader, guarded};
+use crate::kernels::{Commands, Feed, Kernel, Kernels, Region, Shader};
 use crate::ops::Op;
 
 /// Submits that may be queued at once: enough to keep the device busy while the host records.
 const IN_FLIGHT: usize = 3;
 
 /// Records an op's dispatches for one step.
+#[cfg(not(target_family = "wasm"))]
 pub(crate) type Recorder = Box<dyn Fn(&Step, &mut Commands) -> Result<()> + Send>;
+#[cfg(target_family = "wasm")]
+pub(crate) type Recorder = Box<dyn Fn(&Step, &mut Commands) -> Result<()>>;
 
 /// What an op binds its kernels with.
 pub(crate) struct Binder {
@@ -106,8 +109,8 @@ impl Executor {
     pub fn write(&mut self, place: Place, values: &[f32]) -> Result<()> {
         // A write lands before the next submit, so the steps that must not see it go first.
         self.submit()?;
-        let (device, region) = (&self.gpu.kernels.device, self.binder.at(place));
-        guarded(device, "writing to the GPU", || {
+        let region = self.binder.at(place);
+        self.gpu.kernels.guarded("writing to the GPU", || {
             let bytes = bytemuck::cast_slice(values);
             self.gpu
                 .queue
@@ -149,11 +152,11 @@ impl Executor {
         }
         let (device, queue) = (&kernels.device, &self.gpu.queue);
         let doing = "submitting to the GPU";
-        guarded(device, doing, || {
+        kernels.guarded(doing, || {
             queue.write_buffer(&self.feed.buffer, 0, bytemuck::cast_slice(words));
         })?;
         for dispatches in self.commands.submits() {
-            let submitted = guarded(device, doing, || {
+            let submitted = kernels.guarded(doing, || {
                 let mut encoder = device.create_command_encoder(&Default::default());
                 self.commands.encode(dispatches, &self.feed, &mut encoder);
                 queue.submit([encoder.finish()])

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::compiler::{Kernel, Kernels, guarded};
+use super::compiler::{Kernel, Kernels};
 use super::shader::Shared;
 use crate::{Error, Result};
 
@@ -203,7 +203,7 @@ impl Feed {
         let device = &kernels.device;
         let mut contents = words.to_vec();
         contents.resize(capacity + PARAMS_WINDOW, 0);
-        guarded(device, "passing a step's indices to the device", || {
+        kernels.guarded("passing a step's indices to the device", || {
             let buffer = device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
                 label: Some("feed"),
                 contents: bytemuck::cast_slice(&contents),

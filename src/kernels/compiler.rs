@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::task::{Context, Poll, Waker};
 
 use super::commands::PARAMS_WINDOW;
+use super::guard::{Guard, if_ready};
 use super::shader::{Binding, Region, Shader};
 use super::tile::{Fragment, TileSize};
 use crate::{Error, Result};
@@ -36,6 +36,7 @@ pub struct Kernels {
     pub(super) loop_limit: usize,
     pub(super) params_layout: wgpu::BindGroupLayout,
     pub(super) table_layout: wgpu::BindGroupLayout,
+    pub(super) guard: Guard,
     pipelines: Arc<Mutex<HashMap<String, Pipeline>>>,
 }
 
@@ -43,6 +44,8 @@ pub struct Kernels {
 struct Pipeline {
     compute: wgpu::ComputePipeline,
     buffers_layout: wgpu::BindGroupLayout,
+    #[cfg(test)]
+    source: (&'static str, String),
 }
 
 /// A compiled shader with its buffers bound.
@@ -75,7 +78,8 @@ impl Kernels {
             wgpu::DeviceType::Cpu => 4_000_000_000,
             _ => 40_000_000_000,
         });
-        guarded(device, "setting up the kernels", || Self {
+        let guard = Guard::default();
+        let (kernels, outcome) = guard.watch(device, "setting up the kernels", || Self {
             device: device.clone(),
             limits: device.limits(),
             options,
@@ -87,8 +91,10 @@ impl Kernels {
             loop_limit: loop_limit(&info),
             params_layout: layout(device, [params]),
             table_layout: layout(device, [storage(false)]),
+            guard: guard.clone(),
             pipelines: Arc::default(),
-        })
+        });
+        outcome.map(|()| kernels)
     }
 
     /// Whether reductions use subgroup operations.
@@ -120,9 +126,8 @@ impl Kernels {
             mapped_at_creation: false,
         };
         let purpose = format!("allocating {} bytes", descriptor.size);
-        let device = &self.device;
         Ok(Region {
-            buffer: guarded(device, &purpose, || device.create_buffer(&descriptor))?,
+            buffer: self.guarded(&purpose, || self.device.create_buffer(&descriptor))?,
             start: 0,
             len,
             element: "f32",
@@ -143,7 +148,7 @@ impl Kernels {
                 }),
             })
             .collect();
-        let buffers = guarded(&self.device, shader.name, || {
+        let buffers = self.guarded(shader.name, || {
             self.device.create_bind_group(&wgpu::BindGroupDescriptor {
                 label: Some(shader.name),
                 layout: &pipeline.buffers_layout,
@@ -166,7 +171,7 @@ impl Kernels {
         }
         let wgsl = shader.wgsl()?;
         let module = self.translate(shader, wgsl)?;
-        let pipeline = guarded(&self.device, shader.name, || self.link(shader, &module))?;
+        let pipeline = self.guarded(shader.name, || self.link(shader, &module))?;
         pipelines.insert(identity, pipeline.clone());
         Ok(pipeline)
     }
@@ -178,25 +183,25 @@ impl Kernels {
             true => wgpu::ShaderRuntimeChecks::checked(),
             false => wgpu::ShaderRuntimeChecks::unchecked(),
         };
-        let scope = device.push_error_scope(wgpu::ErrorFilter::Validation);
         // SAFETY: the source is ours. Its loops count up to sizes that the host passes, and it
         // divides only by those that are not 0. It indexes only within matrices, ids and labels
         // that the host has checked against the bound buffers. It reads no workgroup memory that it
         // has not written.
-        let module = unsafe {
+        let (module, outcome) = self.guard.watch(device, shader.name, || unsafe {
             device.create_shader_module_trusted(
                 wgpu::ShaderModuleDescriptor { label, source },
                 checks,
             )
-        };
-        let Some(Some(error)) = if_ready(scope.pop()) else {
+        });
+        let Err(error) = outcome else {
             return Ok(module);
         };
+        // A browser's error has the details already.
         let messages = if_ready(module.get_compilation_info())
             .into_iter()
             .flat_map(|info| info.messages);
         let details: String = messages.map(|it| it.message).collect();
-        Err(Error::Device(format!("{}: {error}{details}", shader.name)))
+        Err(Error::Device(format!("{error}{details}")))
     }
 
     fn link(&self, shader: &Shader, module: &wgpu::ShaderModule) -> Pipeline {
@@ -226,7 +231,16 @@ impl Kernels {
         Pipeline {
             compute,
             buffers_layout,
+            #[cfg(test)]
+            source: (shader.name, shader.wgsl().expect("it has compiled")),
         }
+    }
+
+    /// The name and the WGSL of every variant so far.
+    #[cfg(test)]
+    pub(crate) fn sources(&self) -> Vec<(&'static str, String)> {
+        let pipelines = self.pipelines.lock().unwrap();
+        pipelines.values().map(|it| it.source.clone()).collect()
     }
 }
 
@@ -263,33 +277,5 @@ fn loop_limit(info: &wgpu::AdapterInfo) -> usize {
     match info.driver == "llvmpipe" && major < Some(26u32) {
         true => 65_000,
         false => usize::MAX,
-    }
-}
-
-/// Runs wgpu calls, and returns the error that would otherwise reach the device's handler.
-pub(crate) fn guarded<T>(
-    device: &wgpu::Device,
-    doing: &str,
-    calls: impl FnOnce() -> T,
-) -> Result<T> {
-    use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
-    let scopes = [Validation, Internal, OutOfMemory].map(|kind| device.push_error_scope(kind));
-    let value = calls();
-    let errors: Vec<_> = scopes
-        .into_iter()
-        .rev()
-        .filter_map(|scope| if_ready(scope.pop())?)
-        .collect();
-    match errors.first() {
-        Some(error) => Err(Error::Device(format!("{doing}: {error}"))),
-        None => Ok(value),
-    }
-}
-
-/// Native back ends answer at once. A browser answers later, but its errors never panic.
-fn if_ready<T>(answer: impl Future<Output = T>) -> Option<T> {
-    match std::pin::pin!(answer).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(value) => Some(value),
-        Poll::Pending => None,
     }
 }

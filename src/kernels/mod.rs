@@ -11,6 +11,7 @@
 mod attention;
 mod commands;
 mod compiler;
+mod guard;
 mod half;
 mod matmul;
 mod shader;
@@ -30,7 +31,6 @@ pub(crate) use shader::{Field, Region, Shader, Shared, shared_struct};
 #[cfg(feature = "engine")]
 pub(crate) use {
     attention::passes::{AttentionKernel, Live, Operand, Operands, Problem, Strides},
-    compiler::guarded,
     half::relative_error,
     matmul::{Epilogue, MatmulKernel, MatmulSize},
     slices::{Results, Sliced},

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Poll, Waker};
 
-use super::compiler::{Kernels, guarded};
+use super::compiler::Kernels;
 use super::shader::Region;
 use crate::{Error, Result};
 
@@ -31,7 +31,7 @@ impl Kernels {
         let (device, size) = (&self.device, 4 * region.len as u64);
         let mapping = Arc::new(Mutex::new((None, None::<Waker>)));
         let reporter = mapping.clone();
-        let staging = guarded(device, "reading from the GPU", || {
+        let staging = self.guarded("reading from the GPU", || {
             let staging = device.create_buffer(&wgpu::BufferDescriptor {
                 label: Some("readback"),
                 size,
@@ -60,7 +60,9 @@ impl Kernels {
             mapping.1 = Some(context.waker().clone());
             mapping.0.take().map_or(Poll::Pending, Poll::Ready)
         });
-        mapped.await.map_err(lost)?;
+        let mapped = mapped.await;
+        self.guard.settle().await?;
+        mapped.map_err(lost)?;
         let bytes = staging.get_mapped_range(..).map_err(lost)?;
         Ok(bytemuck::pod_collect_to_vec(&bytes))
     }

@@ -6,6 +6,7 @@ mod calibration;
 mod evaluation;
 mod explainer;
 mod folder;
+#[cfg(not(target_family = "wasm"))]
 mod hub;
 mod network;
 mod prediction;
@@ -16,6 +17,7 @@ pub(crate) mod storage;
 pub use architecture::{Architecture, Encoder};
 pub use evaluation::{ClassScore, Confusion, Evaluation, Mistake};
 pub use explainer::{AttentionMap, Explainer, Explanation};
+#[cfg(not(target_family = "wasm"))]
 pub use hub::{Download, locate};
 pub use network::{Capacity, Network, Purpose};
 pub use prediction::Prediction;

@@ -1,8 +1,7 @@
 //! A whole run: a trainer, its curves, and the best epoch so far.
 
-use std::time::Instant;
-
 use serde::{Deserialize, Serialize};
+use web_time::Instant;
 
 use super::{ClassWeights, Trainer};
 use crate::data::Dataset;

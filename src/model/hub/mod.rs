@@ -64,7 +64,7 @@ pub fn locate(model: &Path, mut progress: impl FnMut(Download)) -> Result<PathBu
     let endpoint = variable("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
     // The token's file is in the home, wherever the cache is.
     let token = variable("HF_TOKEN").or_else(|| Cache::new(home.join("hub")).token());
-    let remote = Remote::new(&endpoint, token.as_deref(), &name);
+    let remote = Remote::new(&endpoint, token.as_deref(), &name)?;
     let commit = remote.commit()?;
     let _lock = lock(&cache, &name)?;
     let folder = cached.pointer_path(&commit);

@@ -25,17 +25,22 @@ pub(super) struct Remote<'a> {
 }
 
 impl<'a> Remote<'a> {
-    pub fn new(endpoint: &'a str, token: Option<&'a str>, name: &'a str) -> Self {
+    pub fn new(endpoint: &'a str, token: Option<&'a str>, name: &'a str) -> Result<Self> {
         let agent = ureq::builder()
             .try_proxy_from_env(true)
             .redirect_auth_headers(RedirectAuthHeaders::SameHost)
             .timeout_read(PATIENCE);
-        Self {
+        #[cfg(any(windows, target_os = "macos"))]
+        let agent = match ureq::native_tls::TlsConnector::new() {
+            Ok(tls) => agent.tls_connector(tls.into()),
+            Err(cause) => return Err(Error::file(name, format!("TLS cannot start: {cause}"))),
+        };
+        Ok(Self {
             agent: agent.build(),
             endpoint: endpoint.trim_end_matches('/'),
             token,
             name,
-        }
+        })
     }
 
     /// The newest commit of the main branch.

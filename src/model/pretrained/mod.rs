@@ -9,8 +9,8 @@ mod tokenizer;
 
 pub use family::Family;
 pub(super) use folder::{FILES, describes, load, stage};
-pub(super) use settings::check_supported;
-pub(super) use tokenizer::SOURCES as TOKENIZER_FILES;
+#[cfg(not(target_family = "wasm"))]
+pub(super) use {settings::check_supported, tokenizer::SOURCES as TOKENIZER_FILES};
 
 use serde::Serialize;
 

@@ -35,6 +35,7 @@ pub(super) struct Settings {
 }
 
 /// Fails unless this `config.json` is that of an encoder that can be run.
+#[cfg(not(target_family = "wasm"))]
 pub(in crate::model) fn check_supported(path: &Path) -> Result<()> {
     let encoder = Settings::read(path)?.encoder();
     encoder.map(drop).map_err(|cause| Error::file(path, cause))
