@@ -7,7 +7,7 @@ use std::str::FromStr;
 use crate::error::ensure;
 use crate::gpu::{Gpu, choose};
 use crate::kernels::{KernelOptions, Kernels, TileSize};
-use crate::{Error, Result};
+use crate::{Error, Profiler, Result};
 
 /// Which device to open. It parses from `auto`, `gpu`, `cpu` or a name.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
@@ -119,12 +119,18 @@ impl fmt::Display for Tier {
 #[derive(Debug, Clone)]
 pub struct Device {
     gpu: Option<Gpu>,
+    pub(crate) profiler: Option<Profiler>,
 }
 
 impl Device {
+    fn new(gpu: Option<Gpu>) -> Self {
+        let profiler = None;
+        Self { gpu, profiler }
+    }
+
     /// The CPU back end. It runs on rayon's current thread pool.
     pub fn cpu() -> Self {
-        Self { gpu: None }
+        Self::new(None)
     }
 
     /// The best hardware GPU, or else the CPU.
@@ -141,13 +147,13 @@ impl Device {
                 return Err(Error::no_f16("it needs a GPU with tensor cores"));
             }
         };
-        Ok(Self { gpu })
+        Ok(Self::new(gpu))
     }
 
     /// Runs graphs on a [`wgpu::Device`] that you already have. Sessions submit to `queue`.
     pub fn from_kernels(kernels: Kernels, queue: &wgpu::Queue) -> Self {
         let gpu = Some(Gpu::borrowed(kernels, queue.clone()));
-        Self { gpu }
+        Self::new(gpu)
     }
 
     /// The adapter that the shaders run on, or none for the CPU back end.
@@ -167,7 +173,16 @@ impl Device {
         self.gpu.as_ref()
     }
 
-    pub(crate) fn with_tile(&self, tile: Option<TileSize>) -> Self {
+    /// The same device, whose sessions report to a new profiler.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn profiled(&self) -> (Self, Profiler) {
+        let (mut device, profiler) = (self.clone(), Profiler::default());
+        device.profiler = Some(profiler.clone());
+        (device, profiler)
+    }
+
+    /// The same device with another [`KernelOptions::tile`].
+    pub fn with_tile(&self, tile: Option<TileSize>) -> Self {
         let mut device = self.clone();
         (device.gpu.iter_mut()).for_each(|gpu| gpu.kernels.options.tile = tile);
         device

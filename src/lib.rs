@@ -66,7 +66,7 @@ pub use {
     gpu::{AdapterReport, adapters},
     graph::{
         Array, Batch, Broadcast, Footprint, Graph, Ids, Init, Metrics, Operand, Operation, Origin,
-        Sequences, Session, Tensor, Weights,
+        Profile, Profiler, Sequences, Session, Tensor, Weights,
     },
     ops::{Activation, AdamW, Attended, AttentionInputs, Implementation, Pooling},
     pollster::FutureExt,

@@ -109,7 +109,9 @@ impl Gpu {
             ..Default::default()
         };
         if !options.portable {
-            descriptor.required_features = adapter.features() & wgpu::Features::SUBGROUP;
+            // Timestamps cost nothing until a profiler asks for them.
+            let wanted = wgpu::Features::SUBGROUP | wgpu::Features::TIMESTAMP_QUERY;
+            descriptor.required_features = adapter.features() & wanted;
             descriptor.required_limits = adapter.limits();
         }
         if wants_f16 && !options.portable {

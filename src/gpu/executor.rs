@@ -5,13 +5,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Gpu;
+use super::stopwatch::run_timed;
 use crate::Result;
-use crate::graph::{Count, Place, Plan, Step, Tensor};
+use crate::graph::{Count, Place, Plan, Probe, Step, Tensor};
 use crate::kernels::{Commands, Feed, Kernel, Kernels, Region, Shader};
 use crate::ops::Op;
 
 /// Submits that may be queued at once: enough to keep the device busy while the host records.
 const IN_FLIGHT: usize = 3;
+const SUBMITTING: &str = "submitting to the GPU";
 
 /// Records an op's dispatches for one step.
 #[cfg(not(target_family = "wasm"))]
@@ -70,10 +72,13 @@ pub(crate) struct Executor {
     feed: Feed,
     in_flight: VecDeque<wgpu::SubmissionIndex>,
     submitted_dispatches: u64,
+    probe: Option<Probe>,
+    /// For a probe: the op of each recorded dispatch.
+    recorded_ops: Vec<usize>,
 }
 
 impl Executor {
-    pub fn new(gpu: &Gpu, plan: &Plan, ops: &[Box<dyn Op>]) -> Result<Self> {
+    pub fn new(gpu: &Gpu, plan: &Plan, ops: &[Box<dyn Op>], probe: Option<Probe>) -> Result<Self> {
         let kernels = &gpu.kernels;
         let buffers = plan.buffers.iter().map(|len| kernels.allocate(*len));
         let mut binder = Binder {
@@ -93,12 +98,17 @@ impl Executor {
             feed: Feed::new(kernels, &[], 2 * Commands::FULL_WORDS)?,
             in_flight: VecDeque::new(),
             submitted_dispatches: 0,
+            probe,
+            recorded_ops: Vec::new(),
         })
     }
 
     pub fn run(&mut self, ops: Range<usize>, step: &Step) -> Result<()> {
         for op in ops {
             self.recorders[op](step, &mut self.commands)?;
+            if self.probe.is_some() {
+                self.recorded_ops.resize(self.commands.len(), op);
+            }
             if self.commands.is_full() {
                 self.submit()?;
             }
@@ -120,6 +130,7 @@ impl Executor {
 
     pub async fn read(&mut self, place: Place) -> Result<Vec<f32>> {
         self.submit()?;
+        let _waiting = self.probe.as_ref().map(Probe::waiting);
         let values = self
             .gpu
             .kernels
@@ -150,13 +161,35 @@ impl Executor {
         if words.len() > self.feed.capacity() {
             self.feed = Feed::new(kernels, &[], words.len() + Commands::FULL_WORDS)?;
         }
-        let (device, queue) = (&kernels.device, &self.gpu.queue);
-        let doing = "submitting to the GPU";
-        kernels.guarded(doing, || {
+        let queue = &self.gpu.queue;
+        kernels.guarded(SUBMITTING, || {
             queue.write_buffer(&self.feed.buffer, 0, bytemuck::cast_slice(words));
         })?;
+        match &self.probe {
+            Some(probe) if probe.times_kernels() => run_timed(
+                &self.gpu,
+                &self.commands,
+                &self.feed,
+                probe,
+                &self.recorded_ops,
+            )?,
+            _ => self.queue_commands()?,
+        }
+        let dispatches = self.commands.len() as u64;
+        self.submitted_dispatches += dispatches;
+        if let Some(probe) = &self.probe {
+            probe.profiler.update(|it| it.dispatches += dispatches);
+            self.recorded_ops.clear();
+        }
+        self.commands.clear();
+        Ok(())
+    }
+
+    fn queue_commands(&mut self) -> Result<()> {
+        let (kernels, queue) = (&self.gpu.kernels, &self.gpu.queue);
+        let device = &kernels.device;
         for dispatches in self.commands.submits() {
-            let submitted = kernels.guarded(doing, || {
+            let submitted = kernels.guarded(SUBMITTING, || {
                 let mut encoder = device.create_command_encoder(&Default::default());
                 self.commands.encode(dispatches, &self.feed, &mut encoder);
                 queue.submit([encoder.finish()])
@@ -164,11 +197,10 @@ impl Executor {
             self.in_flight
                 .extend(self.gpu.check_alive().and(submitted)?);
             if self.in_flight.len() > IN_FLIGHT {
+                let _waiting = self.probe.as_ref().map(Probe::waiting);
                 kernels.wait(self.in_flight.pop_front())?;
             }
         }
-        self.submitted_dispatches += self.commands.len() as u64;
-        self.commands.clear();
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod executor;
+mod stopwatch;
 
 pub use adapter::{AdapterReport, adapters};
 pub(crate) use adapter::{Gpu, choose};

@@ -2,27 +2,29 @@
 
 use std::ops::Range;
 
-use super::{Place, Plan, Step};
+use super::{Place, Plan, Probe, Step};
 use crate::ops::Op;
 use crate::{Device, Result, cpu, gpu};
 
 pub(super) enum Executor {
-    Cpu(cpu::Executor),
+    Cpu(cpu::Executor, Option<Probe>),
     Gpu(Box<gpu::Executor>),
 }
 
 impl Executor {
     pub fn new(device: &Device, plan: &Plan, ops: &[Box<dyn Op>]) -> Result<Self> {
+        let probe = device.profiler.as_ref().map(|it| Probe::new(it, ops));
         Ok(match device.gpu() {
-            None => Self::Cpu(cpu::Executor::new(plan)?),
-            Some(gpu) => Self::Gpu(Box::new(gpu::Executor::new(gpu, plan, ops)?)),
+            None => Self::Cpu(cpu::Executor::new(plan)?, probe),
+            Some(gpu) => Self::Gpu(Box::new(gpu::Executor::new(gpu, plan, ops, probe)?)),
         })
     }
 
     /// Runs some of the ops that it was made for. A GPU may only queue them.
     pub fn run(&mut self, ops: &[Box<dyn Op>], range: Range<usize>, step: &Step) -> Result<()> {
         match self {
-            Self::Cpu(cpu) => cpu.run(&ops[range], step),
+            Self::Cpu(cpu, None) => cpu.run(&ops[range], step),
+            Self::Cpu(cpu, Some(probe)) => probe.run_on_cpu(ops, range, |ops| cpu.run(ops, step)),
             Self::Gpu(gpu) => gpu.run(range, step)?,
         }
         Ok(())
@@ -31,7 +33,7 @@ impl Executor {
     /// Overwrites the start of a place.
     pub fn write(&mut self, place: Place, values: &[f32]) -> Result<()> {
         match self {
-            Self::Cpu(cpu) => cpu.elements(place)[..values.len()].copy_from_slice(values),
+            Self::Cpu(cpu, _) => cpu.elements(place)[..values.len()].copy_from_slice(values),
             Self::Gpu(gpu) => gpu.write(place, values)?,
         }
         Ok(())
@@ -39,14 +41,14 @@ impl Executor {
 
     pub async fn read(&mut self, place: Place) -> Result<Vec<f32>> {
         match self {
-            Self::Cpu(cpu) => Ok(cpu.elements(place).to_vec()),
+            Self::Cpu(cpu, _) => Ok(cpu.elements(place).to_vec()),
             Self::Gpu(gpu) => gpu.read(place).await,
         }
     }
 
     pub fn gpu(&self) -> Option<&gpu::Executor> {
         match self {
-            Self::Cpu(_) => None,
+            Self::Cpu(..) => None,
             Self::Gpu(gpu) => Some(gpu),
         }
     }

@@ -5,6 +5,7 @@ mod executor;
 mod flow;
 mod parameter;
 mod plan;
+mod profile;
 mod readback;
 mod sentinel;
 mod session;
@@ -18,6 +19,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 pub use batch::Batch;
 pub use flow::{Operand, Operation, Origin};
 pub use parameter::Init;
+pub use profile::{Profile, Profiler};
 pub use readback::Metrics;
 pub use session::{Footprint, Session};
 pub use shape::{Ids, Sequences, Tensor};
@@ -25,6 +27,7 @@ pub use weights::{Array, Weights};
 pub(crate) use {
     parameter::ParameterSpec,
     plan::{Place, Plan},
+    profile::Probe,
     shape::{Count, Dim, Shape},
     step::{DropoutSite, Step},
     tape::Tape,

@@ -146,6 +146,10 @@ impl Commands {
     /// Encodes some dispatches as one pass. `feed` must hold [`Self::words`] when it runs.
     pub fn encode(&self, range: Range<usize>, feed: &Feed, encoder: &mut wgpu::CommandEncoder) {
         let mut pass = encoder.begin_compute_pass(&Default::default());
+        self.encode_in(range, feed, &mut pass);
+    }
+
+    pub fn encode_in(&self, range: Range<usize>, feed: &Feed, pass: &mut wgpu::ComputePass) {
         for dispatch in &self.dispatches[range] {
             pass.set_pipeline(&dispatch.kernel.pipeline);
             pass.set_bind_group(0, &feed.params, &[4 * dispatch.params_start as u32]);
@@ -167,6 +171,10 @@ impl Commands {
         let start = self.words.len();
         self.words.extend(entries);
         start as u32
+    }
+
+    pub fn kernel_name(&self, dispatch: usize) -> &'static str {
+        self.dispatches[dispatch].kernel.name
     }
 
     /// Whether enough has been recorded that the device should start on it.

@@ -94,3 +94,19 @@ fn exported_examples_are_those_of_the_task() {
     let loss = tensor(&desk, "case/results.safetensors", "loss")[0];
     assert_abs_diff_eq!(loss, 3_f32.ln(), epsilon = 0.1);
 }
+
+#[test]
+fn a_profile_counts_the_ops_of_one_step() {
+    let desk = Desk::new();
+    let name = "attention 1x8x128x64 plain forward+backward (untuned)";
+    let table = bench(&desk, &[name], "--profile --json").json();
+    let kernels = table["rows"][0]["kernels"].as_array().unwrap();
+    assert_eq!(kernels.len(), 2);
+    for kernel in kernels {
+        assert!(kernel["name"].as_str().unwrap().starts_with("attention"));
+        assert_eq!(kernel["calls"], 1.0);
+        assert_eq!(kernel["shapes"][0]["name"], "[tokens, 512] [tokens, 512]");
+    }
+    bench(&desk, &["max-index start-up"], "--profile").refused(&["steps or kernels"]);
+    desk.run("bench --sweep").refused(&["--device gpu"]);
+}

@@ -13,6 +13,7 @@ mod models;
 mod ops;
 mod own_device;
 mod pretrained;
+mod profile;
 mod reference;
 mod resume;
 mod sentence;
@@ -32,6 +33,7 @@ fn main() -> std::process::ExitCode {
     ops::add(&mut suite);
     own_device::add(&mut suite);
     pretrained::add(&mut suite);
+    profile::add(&mut suite);
     resume::add(&mut suite);
     sentence::add(&mut suite);
     training::add(&mut suite);

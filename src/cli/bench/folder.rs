@@ -7,6 +7,8 @@ use anyhow::{Context, Result};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::{Value, json};
+use wgpu_attn::data::Dataset;
+use wgpu_attn::model::Model;
 use wgpu_attn::{Array, Weights};
 
 use super::Task;
@@ -77,12 +79,20 @@ pub(super) struct Case {
     pub inputs: Weights,
     /// What they give without dropout. A gradient has the name of its input.
     pub results: Weights,
+    /// A model, and its first epoch's examples in their order.
+    pub run: Option<(Model, Dataset)>,
 }
 
 impl Case {
     pub fn save(&self, task: &Task, folder: &Folder) -> Result<()> {
         let description = json!({"name": task.name, "work": task.work, "details": self.details});
         folder.write("case.json", description.to_string())?;
+        if let Some((model, data)) = &self.run {
+            model.save(&folder.join("model"))?;
+            let ids = (0..data.len()).map(|example| data.token_ids(example));
+            let examples = Vec::from_iter(ids.zip(data.classes().unwrap_or_default()));
+            folder.write("examples.json", serde_json::to_vec(&examples)?)?;
+        }
         folder.write_tensors("inputs.safetensors", &self.inputs)?;
         folder.write_tensors("results.safetensors", &self.results)
     }

@@ -236,6 +236,7 @@ impl Kernel {
             details: json!({"lengths": lengths}),
             inputs,
             results,
+            run: None,
         })
     }
 }

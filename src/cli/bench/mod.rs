@@ -5,7 +5,9 @@ mod folder;
 mod kernels;
 mod minilm;
 mod models;
+mod profile;
 mod row;
+mod sweep;
 mod texts;
 mod timing;
 mod work;
@@ -14,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use serde::Serialize;
 use serde_json::json;
 use wgpu_attn::kernels::KernelOptions;
 use wgpu_attn::{Device, DeviceChoice, FutureExt, Tier};
@@ -21,15 +24,18 @@ use wgpu_attn::{Device, DeviceChoice, FutureExt, Tier};
 use super::Common;
 use super::output::{device_json, note, say};
 use folder::Folder;
+use profile::Breakdown;
 use row::Row;
+use sweep::Sweep;
 use work::{Task, Work};
 
 const EXAMPLES: &str = "\
 Examples:
-  wgpu-attn bench --list                          the names of all work
-  wgpu-attn bench --only step --skip untuned      the three training steps
-  wgpu-attn bench --only 'text step' --exact      just that one
-  wgpu-attn bench --only matmul --tier f16        matmul on tensor cores";
+  wgpu-attn bench --list                                 the names of all work
+  wgpu-attn bench --only step --skip untuned             the three training steps
+  wgpu-attn bench --only matmul --tier f16               matmul on tensor cores
+  wgpu-attn bench --only 'text step' --exact --profile   where that step's time goes
+  wgpu-attn bench --sweep                                which tiles suit this GPU";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -46,6 +52,12 @@ pub struct Options {
     /// Use only this set of kernels [default: each that the device has]
     #[arg(long, value_parser = ["cpu", "base", "subgroups", "f16"])]
     tier: Option<String>,
+    /// Give the time by kernel, with dispatches and host time a step
+    #[arg(long, group = "instead")]
+    profile: bool,
+    /// Check and time every tile size on a GPU, and set the best against the rule's choice
+    #[arg(long, group = "instead")]
+    sweep: bool,
     /// Name the work, and time nothing
     #[arg(long, group = "instead")]
     list: bool,
@@ -61,10 +73,21 @@ pub struct Options {
 }
 
 /// One tier of the chosen device.
+#[derive(Clone)]
 struct Target {
     choice: DeviceChoice,
     tier: String,
     device: Device,
+}
+
+impl Target {
+    /// With the same device, set up differently.
+    fn on(&self, device: Device) -> Self {
+        Self {
+            device,
+            ..self.clone()
+        }
+    }
 }
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
@@ -91,6 +114,19 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
         })
     } else if let Some(path) = &options.export {
         export(&tasks, &targets[0], path)
+    } else if options.profile {
+        tasks.retain(|task| !task.work.is_process());
+        report(
+            &tasks,
+            &targets,
+            common.json,
+            Breakdown::measure,
+            Breakdown::print,
+        )
+        .map(drop)
+    } else if options.sweep {
+        tasks.retain(|task| !options.only.is_empty() || !task.is_untuned());
+        sweep(tasks, &targets, common.json)
     } else {
         time(&tasks, &targets, common.json)
     }
@@ -176,18 +212,53 @@ fn export(tasks: &[Task], target: &Target, path: &Path) -> Result<()> {
 
 fn time(tasks: &[Task], targets: &[Target], as_json: bool) -> Result<()> {
     let is_alone = tasks.len() * targets.len() == 1;
+    let measure = |task: &Task, target: &Target| match task.work.training() {
+        Some(_) if !is_alone => Row::measure_apart(task, target),
+        _ => Row::measure(task, target),
+    };
     if !as_json {
         Row::print_heading()?;
     }
+    report(tasks, targets, as_json, measure, Row::print).map(drop)
+}
+
+fn sweep(mut tasks: Vec<Task>, targets: &[Target], as_json: bool) -> Result<()> {
+    ensure!(
+        targets[0].device.adapter().is_some(),
+        "--sweep needs a GPU, as the CPU back end has no tiles to choose; pass --device gpu"
+    );
+    tasks.retain(|task| {
+        matches!(
+            task.work,
+            Work::Step(_) | Work::Matmul(_) | Work::Attention(_)
+        )
+    });
+    if !as_json {
+        Sweep::print_heading()?;
+    }
+    let rows = report(&tasks, targets, as_json, Sweep::measure, Sweep::print)?;
+    ensure!(!rows.iter().any(Sweep::has_failed), "some tiles failed");
+    Ok(())
+}
+
+/// Measures each pair, and prints it at once; or all as JSON at the end.
+fn report<R: Serialize>(
+    tasks: &[Task],
+    targets: &[Target],
+    as_json: bool,
+    measure: impl Fn(&Task, &Target) -> Result<R>,
+    print: fn(&R) -> std::io::Result<()>,
+) -> Result<Vec<R>> {
+    ensure!(
+        !tasks.is_empty(),
+        "none of the chosen work can be measured in this way; choose steps or kernels"
+    );
     let mut rows = Vec::new();
     for (task, target) in pairs(tasks, targets) {
-        let row = match task.work.training() {
-            Some(_) if !is_alone => Row::measure_apart(task, target),
-            _ => Row::measure(task, target),
-        };
-        let row = row.with_context(|| format!("{}, {}", task.name, target.tier))?;
+        let row =
+            measure(task, target).with_context(|| format!("{}, {}", task.name, target.tier))?;
         if !as_json {
-            row.print()?;
+            print(&row)?;
         }
         rows.push(row);
     }
@@ -195,5 +266,5 @@ fn time(tasks: &[Task], targets: &[Target], as_json: bool) -> Result<()> {
         let device = device_json(&targets[0].device);
         say!("{}", json!({"device": device, "rows": rows}))?;
     }
-    Ok(())
+    Ok(rows)
 }

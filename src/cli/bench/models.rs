@@ -16,6 +16,7 @@ use wgpu_attn::{Array, Device, FutureExt, Session, Weights};
 use super::folder::{Case, Folder};
 use super::timing::Repeatable;
 use super::{minilm, texts};
+use crate::cli::output::quietly;
 use crate::cli::train::{Job, Options};
 
 /// More examples, or more texts, would check no more and take longer.
@@ -117,28 +118,23 @@ impl Training {
     fn job(self, folder: &Folder) -> Result<Job> {
         let parser = Options::augment_args(clap::Command::new("train"));
         let matches = parser.try_get_matches_from(self.arguments(folder)?)?;
-        Job::new(&Options::from_arg_matches(&matches)?)
+        let options = Options::from_arg_matches(&matches)?;
+        quietly(|| Job::new(&options))
     }
 
     pub fn start(self, device: &Device, folder: &Folder) -> Result<Trainer> {
         trainer(device, self.job(folder)?)
     }
 
-    /// The loss and gradients of the first batch. It also saves the model, and the first epoch's
-    /// examples in their order.
+    /// The loss and gradients of the first batch.
     pub fn case(self, device: &Device, folder: &Folder) -> Result<Case> {
         let mut job = self.job(folder)?;
         let (recipe, config) = (job.recipe, job.config.clone());
         job.config.architecture = config.architecture.with_dropout(0.0);
         let mut trainer = trainer(device, job)?;
         let (data, network) = (trainer.epoch(), &mut trainer.network);
-
-        let ids = (0..data.len()).map(|example| data.token_ids(example));
-        let examples = Vec::from_iter(ids.zip(data.classes().unwrap_or_default()));
-        folder.write("examples.json", serde_json::to_vec(&examples)?)?;
         let model = Saved::new(config, network.session.weights().block_on()?);
-        model.save(&folder.join("model"))?;
-        let mut inputs = model.weights;
+        let mut inputs = model.weights.clone();
         if let Features::MaxIndex(task) = model.config.features {
             let (shape, values) = (vec![task.size, task.dim], task.table()?);
             inputs.insert("table".into(), Array { shape, values });
@@ -167,6 +163,7 @@ impl Training {
             details,
             inputs,
             results,
+            run: Some((model, data)),
         })
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::commands::Rerun;
 use super::folder::Folder;
-use super::timing::{Repeatable, Timing, sample, warm_up};
+use super::timing::{Pace, Repeatable, Timing};
 use super::{Target, Task};
 use crate::cli::output::say;
 
@@ -33,8 +33,10 @@ impl Row {
         let folder = Folder::temporary()?;
         let work = &mut *task.work.prepare(target, &folder)?;
         let footprint = |work: &mut dyn Repeatable| work.session().map(|it| it.footprint());
-        let steps = warm_up(work, task.least_steps)?;
-        let (before, timing, after) = (footprint(work), sample(work, steps)?, footprint(work));
+        let steps = Pace::FULL.warm_up(work, task.least_steps)?;
+        let before = footprint(work);
+        let timing = Pace::FULL.sample(work, steps)?;
+        let after = footprint(work);
         let dispatches = (before.zip(after)).map(|(before, after)| {
             (after.dispatches - before.dispatches).div_ceil((steps * timing.samples) as u64)
         });

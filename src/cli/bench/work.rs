@@ -11,6 +11,8 @@ use super::kernels::{Attention, Kernel, Mask, Matmul};
 use super::models::{Model, Predicting, Training};
 use super::timing::Repeatable;
 
+const UNTUNED: &str = " (untuned)";
+
 /// Work with its name.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Task {
@@ -49,8 +51,12 @@ impl Task {
             });
         };
         usual().into_iter().for_each(|work| add(work, ""));
-        (untuned().into_iter()).for_each(|work| add(work, " (untuned)"));
+        (untuned().into_iter()).for_each(|work| add(work, UNTUNED));
         all
+    }
+
+    pub fn is_untuned(&self) -> bool {
+        self.name.ends_with(UNTUNED)
     }
 }
 
@@ -160,6 +166,10 @@ impl Work {
             Self::Step(training) | Self::Prediction { training, .. } => Some(training),
             _ => None,
         }
+    }
+
+    pub fn is_process(self) -> bool {
+        matches!(self, Self::Command | Self::FirstStep)
     }
 
     /// The operations that a kernel's result needs.

@@ -1,0 +1,108 @@
+//! Where the time of a device's sessions goes.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::ops::Op;
+
+/// Watches the sessions of a [profiled](crate::Device::profiled) device. A browser has none.
+#[derive(Debug, Clone, Default)]
+pub struct Profiler(Arc<Mutex<Profile>>);
+
+/// What a [`Profiler`] has seen. A GPU's work counts once it is submitted, so
+/// [finish](crate::Session::finish) a session first.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Profile {
+    /// By a kernel's name and the shapes of its op's inputs: its calls, and their time on the device.
+    pub kernels: BTreeMap<(&'static str, String), (u64, Duration)>,
+    /// Whether the GPU has no timestamps, so that each dispatch was submitted alone and timed by the
+    /// host. The times then include a submit's latency.
+    pub is_timed_by_host: bool,
+    /// The dispatches. On the CPU there are none.
+    pub dispatches: u64,
+    /// How long the host waited for a GPU, or ran the CPU's kernels.
+    pub waiting: Duration,
+    times_kernels: bool,
+}
+
+impl Profiler {
+    /// Starts a new profile, and returns the last. Timing each kernel slows a GPU's steps down, so
+    /// the host's share is best measured without.
+    pub fn restart(&self, times_kernels: bool) -> Profile {
+        let new = Profile {
+            times_kernels,
+            ..Profile::default()
+        };
+        self.update(|profile| std::mem::replace(profile, new))
+    }
+
+    pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Profile) -> T) -> T {
+        change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// One session's link to a [`Profiler`].
+pub(crate) struct Probe {
+    pub profiler: Profiler,
+    /// For each op.
+    shapes: Vec<String>,
+}
+
+impl Probe {
+    pub fn new(profiler: &Profiler, ops: &[Box<dyn Op>]) -> Self {
+        // Further inputs are biases, residuals and saved values.
+        let shapes =
+            |op: &dyn Op| Vec::from_iter(op.inputs().iter().take(2).map(|it| it.to_string()));
+        Self {
+            profiler: profiler.clone(),
+            shapes: ops.iter().map(|op| shapes(op.as_ref()).join(" ")).collect(),
+        }
+    }
+
+    pub fn times_kernels(&self) -> bool {
+        self.profiler.update(|profile| profile.times_kernels)
+    }
+
+    /// Counts one call of a kernel, by the op with this number.
+    pub fn count(&self, kernel: &'static str, op: usize, time: Duration) {
+        self.profiler.update(|profile| {
+            let key = (kernel, self.shapes[op].clone());
+            let (calls, total) = profile.kernels.entry(key).or_default();
+            (*calls, *total) = (*calls + 1, *total + time);
+        });
+    }
+
+    /// Passes a range of the ops to `run`: one at a time if they are to be timed.
+    pub fn run_on_cpu(
+        &self,
+        ops: &[Box<dyn Op>],
+        range: Range<usize>,
+        mut run: impl FnMut(&[Box<dyn Op>]),
+    ) {
+        let _waiting = self.waiting();
+        if !self.times_kernels() {
+            return run(&ops[range]);
+        }
+        for op in range {
+            let start = Instant::now();
+            run(&ops[op..=op]);
+            self.count(ops[op].name(), op, start.elapsed());
+        }
+    }
+
+    /// Counts the time until the result is dropped as waiting.
+    pub fn waiting(&self) -> impl Drop + use<> {
+        Waiting(self.profiler.clone(), Instant::now())
+    }
+}
+
+struct Waiting(Profiler, Instant);
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        (self.0).update(|profile| profile.waiting += self.1.elapsed());
+    }
+}
