@@ -115,7 +115,7 @@ class Peer:
         """The figures of its fastest way, or why there are none. `others` has the other ways'."""
         if self.absence:
             return {"problem": "missing"}
-        # A model's process is its own, for the peak of its memory. Kernels share one.
+        # A model gets a new process for each way, for the peak of its memory. Kernels share one.
         has_peak = task["work"]["kind"] in ("step", "prediction")
         if has_peak:
             self.stop()
@@ -123,9 +123,8 @@ class Peer:
         try:
             ways = self.ask("ways", folder=str(folder))
         except Problem as problem:
-            ways, tries = [], [describe(problem)]
-        else:
-            tries = []
+            return describe(problem)
+        tries: list[Json] = []
         for way in ways:
             fastest = min((it.get("seconds", math.inf) for it in tries), default=math.inf)
             try:
@@ -134,9 +133,9 @@ class Peer:
             except Problem as problem:
                 outcome = describe(problem)
             tries.append(outcome | {"way": way})
-        # It must not hold much memory while the others run.
-        if has_peak or self.process and (self.process.peak_bytes() or 0) > 2 << 30:
-            self.stop()
+            # Nor may it hold much memory while the others run.
+            if has_peak or self.process and (self.process.peak_bytes() or 0) > 2 << 30:
+                self.stop()
         tries.sort(key=lambda it: it.get("seconds", math.inf))
         return tries[0] | {"others": tries[1:]} if tries else {"problem": "n/a"}
 
