@@ -1,5 +1,7 @@
 """Writes tests/models/*/expected.jsonl: those models' predictions, by PyTorch and transformers.
 
+It also writes attention.json: every layer's weights for the first example.
+
 It follows docs/model-folder.md, and shares no code with the crate.
 """
 
@@ -13,7 +15,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
-from transformers import pipeline
+from transformers import AutoModel, AutoTokenizer, pipeline
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 
@@ -24,6 +26,7 @@ class SavedEncoder:
         self.config: dict[str, Any] = json.loads(self.read("config.json"))
         tensors = load_file(self.folder / "model.safetensors")
         self.weights = {key: tensor.double() for key, tensor in tensors.items()}
+        self.attention: list[Tensor] = []
 
     def read(self, name: str) -> str:
         return (self.folder / name).read_text(encoding="utf-8")
@@ -69,6 +72,7 @@ class SavedEncoder:
             .transpose(0, 1)
             for part in ("query", "key", "value")
         )
+        self.attention.append((query @ key.mT / query.shape[-1] ** 0.5).softmax(-1))
         heads = functional.scaled_dot_product_attention(query, key, value)
         x = x + self.linear(f"{name}.attention.output", heads.transpose(0, 1).flatten(1))
         normed = self.norm(f"{name}.feed_forward_norm", x)
@@ -87,6 +91,13 @@ class SavedEncoder:
     def write(self, examples: list[Tensor]) -> None:
         lines = [self.predict(x) + "\n" for x in examples]
         (self.folder / "expected.jsonl").write_text("".join(lines))
+        write_attention(self.folder, self.attention[: self.config["architecture"]["layers"]])
+
+
+def write_attention(folder: Path, layers: list[Tensor]) -> None:
+    """Each layer is [heads, queries, keys]."""
+    weights = torch.stack(layers).double().round(decimals=7).tolist()
+    (folder / "attention.json").write_text(json.dumps(weights) + "\n")
 
 
 def add_positions(x: Tensor, scale: float) -> Tensor:
@@ -102,6 +113,9 @@ def write_pretrained(texts: list[str]) -> None:
         for ranked in classify(texts, truncation=True):
             shares = {it["label"]: it["score"] for it in ranked}
             print(json.dumps({"label": ranked[0]["label"], "probabilities": shares}), file=file)
+    encoder = AutoModel.from_pretrained(folder, attn_implementation="eager")
+    tokens = AutoTokenizer.from_pretrained(folder)(texts[0], return_tensors="pt")
+    write_attention(folder, [it[0] for it in encoder(**tokens, output_attentions=True).attentions])
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 //! `wgpu-attn check`
 
+use std::env::consts;
+
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde::Serialize;
@@ -8,27 +10,42 @@ use wgpu_attn::check::{Case, cases};
 use wgpu_attn::{Device, FutureExt};
 
 use super::Common;
-use super::output::{device_json, say};
+use super::output::{device_json, note, say};
 
 #[derive(Args)]
 pub struct Options {
     /// Chooses the shapes and the values
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Run only the cases whose name contains this; it may be given several times
+    #[arg(long, value_name = "TEXT")]
+    only: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Row {
+pub(super) struct Row {
     case: String,
     tier: String,
     passed: bool,
     /// The relative error, unless the case could not run or gave NaN.
-    error: Option<f32>,
+    pub error: Option<f32>,
+    tolerance: Option<f32>,
     failure: Option<String>,
 }
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
+    let mut cases = cases();
+    let is_named = |case: &Case| options.only.iter().any(|text| case.name().contains(text));
+    cases.retain(|case| options.only.is_empty() || is_named(case));
+    ensure!(
+        !cases.is_empty(),
+        "no case has a name that contains any of --only {:?}",
+        options.only
+    );
     let tiers = common.open_tiers(true)?;
+    if tiers[0].1.adapter().is_none() {
+        note!("No GPU is checked: these are the CPU's gradients against finite differences.");
+    }
     if !common.json {
         let names: String = tiers
             .iter()
@@ -37,7 +54,7 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
         say!("{:<40}{names}", "Relative error")?;
     }
     let mut rows = Vec::new();
-    for case in cases() {
+    for case in cases {
         let first = rows.len();
         rows.extend(
             tiers
@@ -57,7 +74,9 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     if common.json {
         let result = json!({
             "version": env!("CARGO_PKG_VERSION"),
+            "system": format!("{} {}", consts::OS, consts::ARCH),
             "device": device_json(&tiers[0].1),
+            "tiers": Vec::from_iter(tiers.iter().map(|(tier, _)| tier)),
             "seed": options.seed,
             "passed": failed == 0,
             "checks": rows,
@@ -73,24 +92,40 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     }
     ensure!(
         failed == 0,
-        "{failed} checks failed; please report the output of `wgpu-attn check --json`"
+        "{failed} checks failed, in: {}. Please report the output of `wgpu-attn check --json`",
+        failed_cases(&rows)
     );
     Ok(())
 }
 
+/// Their names, in one line.
+pub(super) fn failed_cases(rows: &[Row]) -> String {
+    let mut names = Vec::from_iter(rows.iter().filter(|row| !row.passed).map(|row| &*row.case));
+    names.dedup();
+    names.join("; ")
+}
+
 /// A GPU is checked against the CPU, and the CPU against finite differences.
-fn check(case: &Case, tier: &str, device: &Device, seed: u64) -> Option<Row> {
+pub(super) fn check(case: &Case, tier: &str, device: &Device, seed: u64) -> Option<Row> {
     let outcome = match device.adapter() {
         Some(_) => case.against_cpu(device, seed).block_on(),
         None if case.is_smooth() => case.against_finite_differences(seed).block_on(),
         None => return None,
     };
+    let comparison = outcome.as_ref().ok();
     Some(Row {
         case: case.name().into(),
         tier: tier.into(),
-        passed: outcome.as_ref().is_ok_and(|comparison| comparison.passed),
-        error: outcome.as_ref().ok().map(|comparison| comparison.error),
-        failure: outcome.err().map(|error| error.to_string()),
+        passed: comparison.is_some_and(|it| it.passed),
+        error: comparison.map(|it| it.error),
+        tolerance: comparison.map(|it| it.tolerance),
+        failure: match &outcome {
+            Ok(it) if it.passed => None,
+            Ok(it) if it.error.is_nan() => Some("a result is NaN".into()),
+            Ok(it) if it.error <= it.tolerance => Some("one element is far off".into()),
+            Ok(it) => Some(format!("the error is past {:.0e}", it.tolerance)),
+            Err(error) => Some(error.to_string()),
+        },
     })
 }
 

@@ -11,7 +11,7 @@ use wgpu_attn::model::{Columns, Config, Model, Predictor};
 
 use super::output::{note, printable};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Reading {
     /// The column of texts, by name or by number from 1
     #[arg(long, value_name = "COLUMN", requires = "data", help_heading = "Data")]
@@ -126,14 +126,19 @@ pub fn note_cut(cut: usize, features: &Features) {
 
 /// `model` was loaded from `folder`.
 pub fn predictor(device: &Device, model: Model, folder: &Path) -> Result<Predictor> {
-    Predictor::new(device, model).map_err(|error| match error {
+    Predictor::new(device, model).map_err(|error| blame_folder(error, folder))
+}
+
+/// Words an error in building the network of a model that was loaded from `folder`.
+pub fn blame_folder(error: wgpu_attn::Error, folder: &Path) -> anyhow::Error {
+    match error {
         wgpu_attn::Error::Invalid(cause) => anyhow::anyhow!(
             "{}: config.json and the files beside it do not make a model that can run here: {cause}; \
              copy the folder again, or train anew",
             folder.display()
         ),
         other => other.into(),
-    })
+    }
 }
 
 pub fn positive(text: &str) -> Result<usize, &'static str> {

@@ -2,14 +2,20 @@
 
 mod bench;
 mod check;
+mod completions;
+mod demo;
 mod devices;
 mod download;
+mod draw;
 mod eval;
+mod examples;
+mod explain;
 mod input;
 mod output;
 mod predict;
 mod report;
 mod train;
+mod walk_through;
 
 use std::process::ExitCode;
 
@@ -22,7 +28,7 @@ use output::note;
 
 /// Train attention classifiers on any GPU, or on the CPU.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = examples::OVERVIEW)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -32,18 +38,32 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// A first look: check this device, see attention on a sentence, and watch a model learn
+    #[command(after_help = examples::DEMO)]
+    Demo(demo::Options),
     /// Train a classifier on a labelled file, or on the built-in max-index task
+    #[command(after_help = examples::TRAIN)]
     Train(Box<train::Options>),
     /// Score a model on a labelled file: accuracy, loss, each class, and what it confuses
+    #[command(after_help = examples::EVAL)]
     Eval(eval::Options),
     /// Classify a file, a --text, or each line of standard input
+    #[command(after_help = examples::PREDICT)]
     Predict(predict::Options),
+    /// Show a model's data flow with every shape, and its attention for one input
+    #[command(after_help = examples::EXPLAIN)]
+    Explain(explain::Options),
     /// List the GPU adapters, and say which one `auto` picks
+    #[command(after_help = examples::DEVICES)]
     Devices,
     /// Check every kernel on this GPU against the CPU
+    #[command(after_help = examples::CHECK)]
     Check(check::Options),
     /// Time kernels and training steps on this device
     Bench(bench::Options),
+    /// Print the script that completes commands and options in a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions(completions::Options),
 }
 
 #[derive(Args)]
@@ -126,12 +146,15 @@ pub fn run() -> ExitCode {
         .use_current_thread()
         .build_global();
     let outcome = match command {
+        Command::Demo(options) => demo::run(&options, &common),
         Command::Train(options) => train::run(*options, &common),
         Command::Eval(options) => eval::run(&options, &common),
         Command::Predict(options) => predict::run(&options, &common),
+        Command::Explain(options) => explain::run(&options, &common),
         Command::Check(options) => check::run(&options, &common),
         Command::Bench(options) => bench::run(&options, &common),
         Command::Devices => devices::run(&common),
+        Command::Completions(options) => completions::run(&options),
     };
     match outcome {
         Err(error) if error.is::<train::Interrupted>() => {

@@ -41,7 +41,9 @@ pub(super) fn quietly<T>(work: impl FnOnce() -> T) -> T {
 /// Someone else's text on one line, without the characters that steer a terminal or reorder a line.
 pub(super) fn printable(text: &str) -> String {
     let shown = |character: char| match character {
-        '\t' | '\n' | '\r' => ' ',
+        '\t' | '\n' | '\r' | '\u{2028}' | '\u{2029}' => ' ',
+        // XML forbids these two.
+        '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
         '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
         _ if character.is_control() => char::REPLACEMENT_CHARACTER,
         _ => character,
@@ -71,6 +73,12 @@ pub(super) fn is_closed_pipe(error: &anyhow::Error) -> bool {
     cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
+pub(super) fn is_software(device: &Device) -> bool {
+    device
+        .adapter()
+        .is_some_and(|info| info.device_type == wgpu::DeviceType::Cpu)
+}
+
 pub(super) fn device_json(device: &Device) -> Value {
     match device.adapter() {
         None => {
@@ -81,7 +89,7 @@ pub(super) fn device_json(device: &Device) -> Value {
             "name": info.name,
             "backend": info.backend.to_str(),
             "driver": format!("{} {}", info.driver, info.driver_info),
-            "software": info.device_type == wgpu::DeviceType::Cpu,
+            "software": is_software(device),
         }),
     }
 }

@@ -138,6 +138,14 @@ impl Dataset {
         tokens.map(ids).collect()
     }
 
+    /// The row numbers of an example of the max-index task.
+    pub fn table_rows(&self, example: usize) -> Option<&[u32]> {
+        match &*self.tokens {
+            Tokens::Rows(rows) => Some(&rows[self.examples.get(example)?.clone()]),
+            _ => None,
+        }
+    }
+
     /// Adds all that training sees of the examples to a checksum.
     pub(crate) fn add_to(&self, checksum: &mut crc32fast::Hasher) {
         let mut add = |numbers: &[u32]| {

@@ -119,6 +119,13 @@ impl AttentionMap {
         mean(&self.shares_by_head())
     }
 
+    /// For each head, the token with its largest share.
+    pub fn favourites(&self) -> Vec<usize> {
+        let largest =
+            |shares: &Vec<f32>| (0..shares.len()).max_by(|a, b| shares[*a].total_cmp(&shares[*b]));
+        self.shares_by_head().iter().filter_map(largest).collect()
+    }
+
     /// `[heads, keys]`: the mean over the queries.
     pub fn shares_by_head(&self) -> Vec<Vec<f32>> {
         self.heads.iter().map(|queries| mean(queries)).collect()

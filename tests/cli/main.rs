@@ -1,9 +1,13 @@
 //! The command line, end to end through the built binary, on the CPU.
 
 mod bench;
+mod check;
+mod demo;
 mod devices;
 mod eval;
+mod explain;
 mod folders;
+mod help;
 mod inputs;
 mod predict;
 mod pretrained;
@@ -97,6 +101,8 @@ impl Desk {
             command.args(["--device", "cpu"]);
         }
         command
+            .env_remove("CLICOLOR_FORCE")
+            .env_remove("COLUMNS")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
@@ -105,6 +111,23 @@ impl Desk {
 
     fn run(&self, line: &str) -> Ran {
         self.pipe("", line)
+    }
+
+    /// Like [`Self::run`], with a `--text` that may have spaces.
+    fn run_on(&self, text: &str, line: &str) -> Ran {
+        self.command(line)
+            .args(["--text", text])
+            .output()
+            .unwrap()
+            .into()
+    }
+
+    fn run_with(&self, variable: &str, value: &str, line: &str) -> Ran {
+        self.command(line)
+            .env(variable, value)
+            .output()
+            .unwrap()
+            .into()
     }
 
     fn pipe(&self, input: impl AsRef<[u8]>, line: &str) -> Ran {

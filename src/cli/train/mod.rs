@@ -1,5 +1,6 @@
 //! `wgpu-attn train`
 
+mod built_in;
 mod checkpoints;
 mod destination;
 mod job;
@@ -19,6 +20,7 @@ use super::input::HeldOut;
 use super::output::{device_json, note, percent, say};
 use super::report::Report;
 use super::{Common, eval};
+pub(super) use built_in::BuiltIn;
 pub(super) use checkpoints::Interrupted;
 use checkpoints::{HowToResume, Saver, recall};
 use destination::Destination;

@@ -23,7 +23,7 @@ pub enum ModelKind {
     Encoder,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(allow_negative_numbers = true)]
 pub struct Options {
     /// Labelled texts (CSV, TSV, JSON Lines, fastText, a folder per class) or vectors (.npz, .ts) [default: the max-index task]
