@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -66,7 +67,7 @@ class Case:
         if "graphs" not in self.way:
             return steps
         # What is set up at its first use must be there before the capture, and off the main stream.
-        stream, pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()  # type: ignore[no-untyped-call]
+        stream, pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
         torch.cuda.synchronize()
         with torch.cuda.stream(stream):
             for step in steps[:1] * 2 + steps:
@@ -75,4 +76,9 @@ class Case:
         for step, graph in zip(steps, graphs, strict=True):
             with torch.cuda.graph(graph, pool, stream):
                 step()
-        return [graph.replay for graph in graphs]
+        return [partial(replay, graph, step) for step, graph in zip(steps, graphs, strict=True)]
+
+
+def replay(graph: torch.cuda.CUDAGraph, _source: Step) -> None:
+    """A graph has only the addresses of its tensors, so the step that owns them must live on."""
+    graph.replay()
