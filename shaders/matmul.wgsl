@@ -4,6 +4,7 @@
 //   b               [blocks, depth, columns], or transposed
 //   c, residual     [blocks, rows, columns]
 //   pre_activation  [blocks, rows, columns]  what `activate` was given, for the backward
+//   slope_at        [blocks, rows, columns]  in the backward: multiply by `slope` here, for `activate`
 //   bias            [columns]
 //   row_sums        [rows]  the sums of a over its depth, which is a bias's gradient
 //
@@ -35,7 +36,9 @@ fn finish(block: u32, row: u32, column: u32, sum: vec4f) {
 # if pre_activation
     store_pre_activation(at, row, column, value);
 # endif
-# if activation
+# if slope_at
+    value *= slope(load_slope_at(at, row, column));
+# elif activation
     value = activate(value);
 # endif
 # if dropout

@@ -85,6 +85,12 @@ impl Attention {
         check_rate(self.dropout)
     }
 
+    /// The query heads that share a head of keys and values.
+    #[cfg(feature = "engine")]
+    pub(crate) fn sharers(&self) -> usize {
+        self.heads / self.kv_heads
+    }
+
     pub(crate) fn scale_for(&self, key_width: usize) -> f32 {
         self.scale
             .unwrap_or((1.0 / (key_width as f64).sqrt()) as f32)

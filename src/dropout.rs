@@ -16,27 +16,36 @@ impl Mask {
         let key = derive_seed(seed, 0) as u32;
         Self { key, rate }
     }
+}
 
-    /// The factors of a row by column: 0 where dropped, `1 / (1 - rate)` where kept.
-    #[cfg(feature = "engine")]
+#[cfg(feature = "engine")]
+impl Mask {
+    /// What decides the factors of one row.
     #[inline(always)]
-    pub fn row(self, block: usize, row: usize) -> impl Fn(usize) -> f32 {
-        #[inline(always)]
-        fn scramble(seed: u32) -> u32 {
-            let bits = (seed ^ (seed >> 16)).wrapping_mul(0x7feb_352d);
-            let bits = (bits ^ (bits >> 15)).wrapping_mul(0x846c_a68b);
-            bits ^ (bits >> 16)
-        }
+    pub fn row_key(self, block: usize, row: usize) -> u32 {
         let block_key = scramble(self.key.wrapping_add(block as u32));
-        let row_key = scramble(block_key.wrapping_add(row as u32));
+        scramble(block_key.wrapping_add(row as u32))
+    }
+
+    /// The factor for a row's key and a column: 0 where dropped, `1 / (1 - rate)` where kept.
+    #[inline(always)]
+    pub fn factors(self) -> impl Fn(u32, u32) -> f32 {
         let threshold = (self.rate * (1 << 24) as f32).ceil() as u32;
         let kept = 1.0 / (1.0 - self.rate);
         #[inline(always)]
-        move |column| {
-            let bits = scramble(row_key ^ (column as u32).wrapping_mul(0x9e37_79b9));
+        move |row_key, column| {
+            let bits = scramble(row_key ^ column.wrapping_mul(0x9e37_79b9));
             if bits >> 8 >= threshold { kept } else { 0.0 }
         }
     }
+}
+
+#[cfg(feature = "engine")]
+#[inline(always)]
+fn scramble(seed: u32) -> u32 {
+    let bits = (seed ^ (seed >> 16)).wrapping_mul(0x7feb_352d);
+    let bits = (bits ^ (bits >> 15)).wrapping_mul(0x846c_a68b);
+    bits ^ (bits >> 16)
 }
 
 pub(crate) fn check_rate(rate: f32) -> Result<()> {

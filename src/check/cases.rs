@@ -48,6 +48,10 @@ pub fn cases() -> Vec<Case> {
             masked(rig, Implementation::Fused)
         }),
         case("attention, one query", one_query),
+        case(
+            "attention, one query with its layers",
+            one_query_through_layers,
+        ),
         case("attention, wide heads", |rig| {
             let sequences = rig.sequences(9..=20);
             let inputs = AttentionInputs::new(
@@ -170,6 +174,23 @@ fn one_query(rig: &mut Rig) -> Result<Tensor> {
         Attention::new(2),
     )?)
     .output)
+}
+
+/// The CPU takes a shortcut here, and the shaders do not. The key's and the value's bias are one array,
+/// because the key's gradient alone is zero, and has no relative error.
+fn one_query_through_layers(rig: &mut Rig) -> Result<Tensor> {
+    let (x, widths) = (tokens(rig, 20..=38, 21)?, [4 * 5, 2 * 5, 2 * 7]);
+    let query = rig.variable(Shape::matrix(rig.graph.examples(), widths[0]))?;
+    let joined = [("layers".into(), widths[1] + widths[2])];
+    let layers = Linear::new(0).joined(&mut rig.graph, &joined, x)?;
+    let (inputs, settings) = (
+        AttentionInputs::new(query, x, x),
+        Attention::new(4).kv_heads(2).dropout(0.3),
+    );
+    let attended = rig
+        .graph
+        .attention_through(query, layers, widths, inputs, settings)?;
+    Ok(attended.output)
 }
 
 /// Every option at once, with widths that are odd and differ.

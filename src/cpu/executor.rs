@@ -1,44 +1,15 @@
 //! Holds a plan's buffers, and lends them to one op at a time.
 
-use super::{Matrix, MatrixMut};
+use super::parallel::Venue;
+use super::{Buffer, Matrix, MatrixMut};
+use crate::Result;
 use crate::graph::{Place, Plan, Step, Tensor};
 use crate::ops::Op;
-use crate::{Error, Result};
-
-/// The elements of a cache line.
-const LINE: usize = 16;
-
-/// Zeros that start on a cache line. The system backs them with memory only once they are touched.
-#[derive(Default)]
-struct Buffer(Vec<f32>);
-
-impl Buffer {
-    fn new(len: usize) -> Result<Self> {
-        let out_of_memory = |()| {
-            Error::Device(format!(
-                "this needs {} MiB, which is more memory than there is; use a smaller model, batch or length",
-                len >> 18
-            ))
-        };
-        bytemuck::try_zeroed_vec(len.saturating_add(LINE))
-            .map(Self)
-            .map_err(out_of_memory)
-    }
-
-    fn range(&self, place: Place) -> std::ops::Range<usize> {
-        let start = self.0.as_ptr().addr().wrapping_neg() / 4 % LINE + place.start;
-        start..start + place.len
-    }
-
-    fn elements_mut(&mut self, place: Place) -> &mut [f32] {
-        let range = self.range(place);
-        &mut self.0[range]
-    }
-}
 
 pub(crate) struct Executor {
     plan: Plan,
     buffers: Vec<Buffer>,
+    venue: Venue,
 }
 
 impl Executor {
@@ -57,16 +28,24 @@ impl Executor {
                 .map(|len| Buffer::new(*len))
                 .collect::<Result<_>>()?,
             plan: plan.clone(),
+            venue: Venue::default(),
         })
     }
 
     pub fn elements(&mut self, place: Place) -> &mut [f32] {
-        self.buffers[place.buffer].elements_mut(place)
+        &mut self.buffers[place.buffer][place.range()]
     }
 
-    pub fn run(&mut self, ops: &[Box<dyn Op>], step: &Step) {
-        // Entering the pool once is much cheaper than entering it for every op.
-        rayon::scope(|_| ops.iter().for_each(|op| self.run_one(op.as_ref(), step)));
+    /// `has_run` hears the index of each op in turn.
+    pub fn run(&mut self, ops: &[Box<dyn Op>], step: &Step, mut has_run: impl FnMut(usize) + Send) {
+        let mut venue = self.venue;
+        venue.run(|| {
+            for (index, op) in ops.iter().enumerate() {
+                self.run_one(op.as_ref(), step);
+                has_run(index);
+            }
+        });
+        self.venue = venue;
     }
 
     fn run_one(&mut self, op: &dyn Op, step: &Step) {
@@ -80,7 +59,7 @@ impl Executor {
         };
         let mut outputs: Vec<_> = op.outputs().into_iter().map(take).collect();
         let elements =
-            (outputs.iter_mut()).map(|(id, place, buffer)| (*id, buffer.elements_mut(*place)));
+            (outputs.iter_mut()).map(|(id, place, buffer)| (*id, &mut buffer[place.range()]));
         op.cpu(&mut Frame {
             step,
             executor: self,
@@ -103,10 +82,7 @@ impl<'a> Frame<'a> {
     pub fn read(&self, tensor: Tensor) -> Matrix<'a> {
         let place = self.executor.plan.place(tensor);
         let buffer = &self.executor.buffers[place.buffer];
-        Matrix::dense(
-            &buffer.0[buffer.range(place)],
-            self.step.sizes.flat(tensor.shape),
-        )
+        Matrix::dense(&buffer[place.range()], self.step.sizes.flat(tensor.shape))
     }
 
     pub fn optional(&self, tensor: Option<Tensor>) -> Option<Matrix<'a>> {

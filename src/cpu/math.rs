@@ -5,17 +5,39 @@ use std::hint::black_box;
 /// The f32 in the widest vector.
 pub(crate) const LANES: usize = 16;
 
+/// One vector's worth.
+pub(crate) type Lanes<T> = [T; LANES];
+
+/// The vector of `f(lane)`.
+#[inline(always)]
+pub(crate) fn lanes(f: impl Fn(usize) -> f32) -> Lanes<f32> {
+    let mut vector = [0.0; LANES];
+    for (lane, value) in vector.iter_mut().enumerate() {
+        *value = f(lane);
+    }
+    // Keeps the compiler from vectorising across the turns of the caller's loop instead, with gathers.
+    black_box(());
+    vector
+}
+
 /// Compiles a block for each set of vector instructions, and runs the best that the processor has.
 /// That reaches only the functions that are inlined into it.
 macro_rules! vectorized {
     ($body:expr) => {
-        pulp::Arch::new().dispatch(
+        $crate::cpu::math::dispatch(
             #[inline(always)]
             || $body,
         )
     };
 }
 pub(crate) use vectorized;
+
+/// The bound makes the closure `FnOnce` only. Any other is called through a shim that may not be
+/// inlined, and then runs without the wide vectors.
+#[inline(always)]
+pub(crate) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(body)
+}
 
 /// `exp(x)` for `x ≤ 0`, to two units in the last place; 0 below −87.
 #[inline(always)]
@@ -97,44 +119,71 @@ pub(crate) fn max(values: &[f32]) -> f32 {
 /// Sets each `values[i]` to `f(i, values[i])`. Unlike a plain loop, it uses vectors on short rows too.
 #[inline(always)]
 pub(crate) fn map(values: &mut [f32], f: impl Fn(usize, f32) -> f32) {
-    let (chunks, rest) = values.as_chunks_mut::<LANES>();
-    for (index, chunk) in chunks.iter_mut().enumerate() {
-        update(
-            chunk,
-            #[inline(always)]
-            |lane, value| f(index * LANES + lane, value),
-        );
-    }
-    for (lane, value) in rest.iter_mut().enumerate() {
-        *value = f(chunks.len() * LANES + lane, *value);
-    }
+    combine(
+        values,
+        [],
+        #[inline(always)]
+        |index, value, []| f(index, value),
+    );
 }
 
 /// Sets each `values[i]` to `f(values[i], other[i])`.
 #[inline(always)]
 pub(crate) fn zip(values: &mut [f32], other: &[f32], f: impl Fn(f32, f32) -> f32) {
-    let ((chunks, rest), (others, other_rest)) =
-        (values.as_chunks_mut::<LANES>(), other.as_chunks::<LANES>());
-    for (chunk, other) in chunks.iter_mut().zip(others) {
-        update(
-            chunk,
-            #[inline(always)]
-            |lane, value| f(value, other[lane]),
-        );
+    combine(
+        values,
+        [other],
+        #[inline(always)]
+        |_, value, [other]| f(value, other),
+    );
+}
+
+/// Sets each `values[i]` to `f(i, values[i], [other[i], …])`.
+#[inline(always)]
+pub(crate) fn combine<const N: usize>(
+    values: &mut [f32],
+    others: [&[f32]; N],
+    f: impl Fn(usize, f32, [f32; N]) -> f32,
+) {
+    let Some(last) = values.len().checked_sub(LANES) else {
+        for (index, value) in values.iter_mut().enumerate() {
+            let mut at_index = [0.0; N];
+            for side in 0..N {
+                at_index[side] = others[side][index];
+            }
+            *value = f(index, *value, at_index);
+        }
+        return;
+    };
+    // The last vector may overlap the one before, so it is computed from the old values first.
+    let end = combine_at(last, values, others, &f);
+    for start in (0..last).step_by(LANES) {
+        let vector = combine_at(start, values, others, &f);
+        values[start..][..LANES].copy_from_slice(&vector);
     }
-    for (value, other) in rest.iter_mut().zip(other_rest) {
-        *value = f(*value, *other);
-    }
+    values[last..][..LANES].copy_from_slice(&end);
 }
 
 #[inline(always)]
-fn update(chunk: &mut [f32; LANES], f: impl Fn(usize, f32) -> f32) {
-    // One store at the end: for all the compiler knows, a store could change what `f` reads.
-    let mut updated = *chunk;
-    for (lane, value) in updated.iter_mut().enumerate() {
-        *value = f(lane, *value);
+fn combine_at<const N: usize>(
+    start: usize,
+    values: &[f32],
+    others: [&[f32]; N],
+    f: &impl Fn(usize, f32, [f32; N]) -> f32,
+) -> Lanes<f32> {
+    let (mut own, mut vectors) = ([0.0; LANES], [[0.0; LANES]; N]);
+    own.copy_from_slice(&values[start..][..LANES]);
+    for side in 0..N {
+        vectors[side].copy_from_slice(&others[side][start..][..LANES]);
     }
-    *chunk = updated;
-    // Keeps it from vectorising across chunks instead, with gathers.
-    black_box(());
+    lanes(
+        #[inline(always)]
+        |lane| {
+            let mut at_lane = [0.0; N];
+            for side in 0..N {
+                at_lane[side] = vectors[side][lane];
+            }
+            f(start + lane, own[lane], at_lane)
+        },
+    )
 }

@@ -3,6 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use super::Buffer;
+use super::math::{LANES, map};
+
 /// A matrix to read. Every element `row * row_stride + column * column_stride` is within `elements`.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Matrix<'a> {
@@ -103,6 +106,12 @@ impl<'a> MatrixMut<'a> {
         }
     }
 
+    /// Scratch space whose rows are padded to whole vectors.
+    pub fn padded(room: &'a mut Buffer, [rows, columns]: [usize; 2]) -> Self {
+        let pitch = columns.next_multiple_of(LANES);
+        Self::dense(room.scratch(rows * pitch), [rows, pitch])
+    }
+
     /// Rows without columns, which stand in for an output that is not wanted.
     pub fn unused(rows: usize) -> Self {
         Self::dense(&mut [], [rows, 0])
@@ -132,8 +141,24 @@ impl<'a> MatrixMut<'a> {
         unsafe { std::slice::from_raw_parts_mut(self.first, self.rows * self.columns) }
     }
 
+    /// The same for reading.
+    pub fn into_matrix(self) -> Matrix<'a> {
+        let size = [self.rows, self.columns];
+        Matrix::dense(self.into_flat(), size)
+    }
+
+    /// The same elements in this many rows.
+    pub fn reshaped(self, rows: usize) -> Self {
+        let elements = self.into_flat();
+        let columns = elements.len() / rows;
+        Self::dense(elements, [rows, columns])
+    }
+
+    #[inline(always)]
     pub fn clear(&mut self) {
-        (0..self.rows).for_each(|row| self.row(row).fill(0.0));
+        for row in 0..self.rows {
+            map(self.row(row), |_, _| 0.0);
+        }
     }
 
     /// Splits off the first rows, and keeps the rest.
@@ -150,9 +175,19 @@ impl<'a> MatrixMut<'a> {
         taken
     }
 
-    /// Borrows a part.
-    pub fn block(&mut self, rows: Range<usize>, columns: Range<usize>) -> MatrixMut<'_> {
-        self.part(rows, columns)
+    /// Borrows some rows.
+    pub fn rows(&mut self, rows: Range<usize>) -> MatrixMut<'_> {
+        self.part(rows, 0..self.columns)
+    }
+
+    /// Borrows some columns.
+    pub fn columns(&mut self, columns: Range<usize>) -> MatrixMut<'_> {
+        self.part(0..self.rows, columns)
+    }
+
+    /// Borrows the whole.
+    pub fn all(&mut self) -> MatrixMut<'_> {
+        self.rows(0..self.rows)
     }
 
     /// Private, because the caller must see to it that `self` no longer touches these elements.

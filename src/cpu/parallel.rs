@@ -2,15 +2,40 @@
 //!
 //! Costs are in the floating-point operations that a matmul would do in the same time.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
 use super::MatrixMut;
+use super::math::LANES;
 
 /// The least work to hand to a thread: some 10 µs.
 const GRAIN: usize = 2_000_000;
+
+thread_local! {
+    /// Whether this thread has spread any work since its program began.
+    static HAS_SPREAD: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Where a session's programs run. Moving to rayon's threads and back takes two wake-ups: once for a
+/// whole program is much cheaper than once for each op, and a small model does best without.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Venue {
+    in_pool: bool,
+}
+
+impl Venue {
+    pub fn run(&mut self, program: impl FnOnce() + Send) {
+        if self.in_pool {
+            return rayon::scope(|_| program());
+        }
+        HAS_SPREAD.set(false);
+        program();
+        self.in_pool = HAS_SPREAD.get();
+    }
+}
 
 /// Runs `work` on every task. A thread makes one `scratch` for all the tasks that it takes at once.
 pub(crate) fn for_tasks<T: Send, S>(
@@ -24,6 +49,7 @@ pub(crate) fn for_tasks<T: Send, S>(
         let mut scratch = scratch();
         tasks.into_iter().for_each(|task| work(&mut scratch, task));
     } else {
+        HAS_SPREAD.set(true);
         keep_threads_awake();
         let least = tasks.len() / shares;
         tasks
@@ -64,7 +90,7 @@ pub(crate) fn for_bands<'a, const N: usize>(
         return;
     }
     let total_cost = items.saturating_mul(cost_per_item);
-    let count = (total_cost / GRAIN).clamp(1, rayon::current_num_threads().min(items));
+    let count = threads_for(total_cost).min(items);
     let mut take = |rows: Option<usize>| {
         (outputs.each_mut()).map(|output| output.take_rows(rows.unwrap_or(output.height())))
     };
@@ -83,6 +109,60 @@ pub(crate) fn for_bands<'a, const N: usize>(
         || (),
         |(), (items, outputs)| work(items, outputs),
     );
+}
+
+/// [`for_rows`] for a product. Each thread reads all of the right operand that its columns need, so
+/// rather than give it very few rows, the columns are cut too. An output that is a single column goes
+/// with the first of them.
+pub(crate) fn for_blocks<'a, const N: usize>(
+    mut outputs: [MatrixMut<'a>; N],
+    cost_per_element: usize,
+    work: impl Fn([Range<usize>; 2], [MatrixMut<'a>; N]) + Send + Sync,
+) {
+    const LEAST_ROWS: usize = 96;
+    const COLUMN_UNIT: usize = 4 * LANES;
+    let (height, width) = (outputs[0].height(), outputs[0].width());
+    let (total_cost, units) = (
+        (height * width).saturating_mul(cost_per_element),
+        width.div_ceil(COLUMN_UNIT),
+    );
+    let threads = threads_for(total_cost);
+    let mut cuts = (1..=threads.min(units)).filter(|across| threads.is_multiple_of(*across));
+    let finest = cuts.clone().next_back().unwrap_or(1);
+    let across = cuts
+        .find(|across| height * across >= threads * LEAST_ROWS)
+        .unwrap_or(finest);
+
+    let mut blocks = Vec::with_capacity(threads);
+    for rows in pieces(height, height.div_ceil(threads / across).max(1)) {
+        let mut band = outputs
+            .each_mut()
+            .map(|output| output.take_rows(rows.len()));
+        for columns in pieces(width, units.div_ceil(across).max(1) * COLUMN_UNIT) {
+            let parts = band
+                .each_mut()
+                .map(|output| output.take_columns(columns.len().min(output.width())));
+            blocks.push(([rows.clone(), columns], parts));
+        }
+    }
+    for_tasks(
+        blocks,
+        total_cost,
+        || (),
+        |(), (block, outputs)| work(block, outputs),
+    );
+}
+
+/// Cuts `0..len` into pieces of `size`, of which the last may be shorter.
+#[inline(always)]
+pub(crate) fn pieces(len: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len)
+        .step_by(size)
+        .map(move |start| start..len.min(start + size))
+}
+
+fn threads_for(cost: usize) -> usize {
+    (cost / GRAIN).clamp(1, rayon::current_num_threads())
 }
 
 /// [`for_bands`] where the items are the rows themselves, and an element costs `cost_per_element`.

@@ -1,7 +1,5 @@
 //! Leaves parts of the training examples out, so that a model cannot lean on any one of them.
 
-use std::borrow::Cow;
-
 /// One batch's random choices.
 pub(crate) struct Thinning {
     token_rate: f32,
@@ -22,14 +20,16 @@ impl Thinning {
         self.keeps(self.token_rate)
     }
 
-    /// Some of a word's pieces. That is how an unseen word looks to a model: only partly known.
-    pub fn bag<'a>(&mut self, pieces: &'a [u32]) -> Cow<'a, [u32]> {
-        if self.piece_rate == 0.0 {
-            return pieces.into();
+    /// Appends some of a word's pieces. That is how an unseen word looks to a model: only partly known.
+    pub fn thin(&mut self, pieces: &[u32], kept: &mut Vec<u32>) {
+        let mut end = kept.len();
+        kept.extend(pieces);
+        // Without a branch, which would be as hard to predict as the draw.
+        for piece in pieces {
+            kept[end] = *piece;
+            end += usize::from(self.keeps(self.piece_rate));
         }
-        let mut kept = pieces.to_vec();
-        kept.retain(|_| self.keeps(self.piece_rate));
-        kept.into()
+        kept.truncate(end);
     }
 
     fn keeps(&mut self, rate: f32) -> bool {

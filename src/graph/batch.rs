@@ -56,15 +56,25 @@ impl<'a> Batch<'a> {
 
     /// Sets one id for each token, sequence after sequence.
     pub fn ids(self, input: Ids, ids: impl IntoIterator<Item = u32>) -> Self {
-        self.bags(input, ids.into_iter().map(|id| [id]))
+        self.bags_by(input, ids, |id, all| all.push(id))
     }
 
     /// Sets a bag of ids for each token, such as a word and its character n-grams. A bag's vector is
     /// the sum of its ids' rows over the square root of their number.
-    pub fn bags(mut self, input: Ids, bags: impl IntoIterator<Item: AsRef<[u32]>>) -> Self {
+    pub fn bags(self, input: Ids, bags: impl IntoIterator<Item: AsRef<[u32]>>) -> Self {
+        self.bags_by(input, bags, |bag, ids| ids.extend(bag.as_ref()))
+    }
+
+    /// Like [`Self::bags`], where `append` adds one token's ids to those of the tokens before it.
+    pub(crate) fn bags_by<T>(
+        mut self,
+        input: Ids,
+        tokens: impl IntoIterator<Item = T>,
+        mut append: impl FnMut(T, &mut Vec<u32>),
+    ) -> Self {
         let (mut ids, mut offsets) = (Vec::new(), vec![0]);
-        for bag in bags {
-            ids.extend_from_slice(bag.as_ref());
+        for token in tokens {
+            append(token, &mut ids);
             offsets.push(ids.len());
         }
         set(&mut self.bags, input, Bags { ids, offsets });

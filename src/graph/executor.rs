@@ -23,8 +23,8 @@ impl Executor {
     /// Runs some of the ops that it was made for. A GPU may only queue them.
     pub fn run(&mut self, ops: &[Box<dyn Op>], range: Range<usize>, step: &Step) -> Result<()> {
         match self {
-            Self::Cpu(cpu, None) => cpu.run(&ops[range], step),
-            Self::Cpu(cpu, Some(probe)) => probe.run_on_cpu(ops, range, |ops| cpu.run(ops, step)),
+            Self::Cpu(cpu, None) => cpu.run(&ops[range], step, |_| ()),
+            Self::Cpu(cpu, Some(probe)) => probe.run_on_cpu(cpu, ops, range, step),
             Self::Gpu(gpu) => gpu.run(range, step)?,
         }
         Ok(())

@@ -14,6 +14,7 @@ mod step;
 mod tape;
 mod weights;
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 pub use batch::Batch;
@@ -51,6 +52,8 @@ pub struct Graph {
     inputs: Inputs,
     slots: Vec<Slot>,
     ops: Vec<Box<dyn Op>>,
+    /// Runs of `ops`, each with one op that the CPU takes instead.
+    shortcuts: Vec<(Range<usize>, Box<dyn Op>)>,
     parameters: Vec<Parameter>,
     /// Prefixes of parameters' names, each with the factor on their learning rate, or none to freeze them.
     rates: Vec<(String, Option<f32>)>,
@@ -115,6 +118,7 @@ impl Graph {
                 needs_gradient: false,
             }],
             ops: Vec::new(),
+            shortcuts: Vec::new(),
             parameters: Vec::new(),
             rates: Vec::new(),
             constants: Vec::new(),
@@ -280,6 +284,19 @@ impl Graph {
         }
         self.ops.push(Box::new(op));
         Ok(())
+    }
+
+    /// Has the CPU run `op` in place of the last `count` ops. It suits a form with less arithmetic in
+    /// more parts, since on a GPU each part would be a dispatch, which costs more than it saves.
+    pub(crate) fn shorten_on_cpu(&mut self, count: usize, op: impl Op + 'static) {
+        let replaced = self.ops.len() - count..self.ops.len();
+        self.shortcuts.push((replaced, Box::new(op)));
+    }
+
+    fn take_shortcuts(&mut self) {
+        while let Some((replaced, op)) = self.shortcuts.pop() {
+            self.ops.splice(replaced, [op]);
+        }
     }
 
     pub(crate) fn needs_gradient(&self, tensor: Tensor) -> Result<bool> {

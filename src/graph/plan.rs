@@ -9,6 +9,12 @@ pub(crate) struct Place {
     pub len: usize,
 }
 
+impl Place {
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start..self.start + self.len
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Plan {
     /// The length of each buffer.

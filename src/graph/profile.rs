@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::Step;
+use crate::cpu;
 use crate::ops::Op;
 
 /// Watches the sessions of a [profiled](crate::Device::profiled) device. A browser has none.
@@ -75,22 +77,23 @@ impl Probe {
         });
     }
 
-    /// Passes a range of the ops to `run`: one at a time if they are to be timed.
+    /// Runs a range of the ops.
     pub fn run_on_cpu(
         &self,
+        cpu: &mut cpu::Executor,
         ops: &[Box<dyn Op>],
         range: Range<usize>,
-        mut run: impl FnMut(&[Box<dyn Op>]),
+        step: &Step,
     ) {
-        let _waiting = self.waiting();
-        if !self.times_kernels() {
-            return run(&ops[range]);
-        }
-        for op in range {
-            let start = Instant::now();
-            run(&ops[op..=op]);
-            self.count(ops[op].name(), op, start.elapsed());
-        }
+        let (_waiting, times_kernels) = (self.waiting(), self.times_kernels());
+        let mut start = Instant::now();
+        cpu.run(&ops[range.clone()], step, |index| {
+            if times_kernels {
+                let op = range.start + index;
+                self.count(ops[op].name(), op, start.elapsed());
+                start = Instant::now();
+            }
+        });
     }
 
     /// Counts the time until the result is dropped as waiting.

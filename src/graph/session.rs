@@ -70,6 +70,9 @@ impl Session {
         guard: Option<usize>,
     ) -> Result<Self> {
         graph.check_sizes(device)?;
+        if device.gpu().is_none() {
+            graph.take_shortcuts();
+        }
         let trains = !graph.seeds.is_empty();
         let forward_end = graph.ops.len();
         let watched = graph.differentiate()?;

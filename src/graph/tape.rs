@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Graph, Tensor};
 use crate::Result;
 use crate::error::ensure;
-use crate::ops::Add;
+use crate::ops::{Add, Gate};
 
 pub(crate) struct Tape<'a> {
     pub graph: &'a mut Graph,
@@ -23,6 +23,19 @@ impl Tape<'_> {
     /// there is one.
     pub fn upstream(&self, y: Tensor) -> Tensor {
         self.gradients[&y.id].reshaped(y.shape)
+    }
+
+    /// [`Self::upstream`] through a gate. If nothing else needs it ungated, the op that has just
+    /// computed it may apply the gate itself, which saves a dispatch and a trip through memory.
+    pub fn gated_upstream(&mut self, y: Tensor, gate: Gate) -> Result<Tensor> {
+        let d_y = self.upstream(y);
+        let holders = self.gradients.values().filter(|it| it.id == d_y.id).count();
+        let is_private = holders == 1 && !self.graph.watched.contains(&y.id);
+        let last = self.graph.ops.last_mut().filter(|_| is_private);
+        match last.is_some_and(|op| op.absorb(d_y, gate)) {
+            true => Ok(d_y),
+            false => self.graph.gate(d_y, gate),
+        }
     }
 
     /// Removes the sum so far, for a kernel that adds it to its own result at no cost.

@@ -33,6 +33,7 @@ pub(crate) struct Epilogue {
     pub bias: Option<Region>,
     pub pre_activation: Option<Region>,
     pub activation: Option<&'static str>,
+    pub slope_at: Option<Region>,
     pub dropout: bool,
     pub residual: Option<Region>,
     pub row_sums: Option<Region>,
@@ -80,6 +81,7 @@ impl MatmulKernel {
             .read("a", a)
             .read("b", b)
             .read("bias", epilogue.bias)
+            .read("slope_at", epilogue.slope_at)
             .read("residual", epilogue.residual)
             .write("pre_activation", epilogue.pre_activation);
         let results = Results {

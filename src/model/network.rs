@@ -182,16 +182,16 @@ impl Network {
         let kept = kept.into_iter();
         Ok(match (&*data.tokens, self.input) {
             (Tokens::Rows(rows), Input::Ids(ids)) => batch.ids(ids, kept.map(|token| rows[token])),
-            (Tokens::Words { words, bags, .. }, Input::Ids(ids)) => batch.bags(
-                ids,
-                kept.map(|token| thinning.bag(&bags[words[token] as usize])),
-            ),
+            (Tokens::Words { words, bags, .. }, Input::Ids(ids)) => {
+                let bags = kept.map(|token| &bags[words[token] as usize]);
+                batch.bags_by(ids, bags, |pieces, all| thinning.thin(pieces, all))
+            }
             (Tokens::Subwords { ids, .. }, Input::Subwords(lookups)) => {
                 lookups.fill(batch, kept.map(|token| ids[token]).collect(), &lengths)
             }
             (Tokens::Vectors { values, width }, Input::Vectors(x)) => {
-                let rows = kept.flat_map(|token| &values[token * width..][..*width]);
-                batch.values(x, rows.copied().collect::<Vec<_>>())
+                let rows = kept.map(|token| &values[token * width..][..*width]);
+                batch.values(x, rows.collect::<Vec<_>>().concat())
             }
             _ => {
                 return Err(Error::Invalid(

@@ -1,5 +1,6 @@
 use super::{LayerNorm, Linear, setters};
 use crate::graph::Shape;
+use crate::ops::Affine;
 use crate::{Attended, Attention, AttentionInputs, Graph, Implementation, Init, Result, Tensor};
 
 /// The linear layers `query`, `key` and `value`, and the attention on them.
@@ -20,6 +21,11 @@ impl Projected {
         }
         // Neighbours with the same input become one matmul, and the kernel reads its columns.
         let from = [inputs.query, inputs.key, inputs.value];
+        if inputs.query != inputs.key && inputs.key == inputs.value {
+            let query = self.project(graph, name, &[0], inputs.query)?;
+            let layers = self.layers(graph, name, &[1, 2], inputs.key)?;
+            return graph.attention_through(query, layers, self.widths, inputs, self.settings);
+        }
         let sources = [0, 1, 2].chunk_by(|a, b| from[*a] == from[*b]);
         let sources = sources.map(|parts| self.project(graph, name, parts, from[parts[0]]));
         let sources = sources.collect::<Result<_>>()?;
@@ -41,6 +47,11 @@ impl Projected {
     }
 
     fn project(&self, graph: &mut Graph, name: &str, parts: &[usize], x: Tensor) -> Result<Tensor> {
+        let layers = self.layers(graph, name, parts, x)?;
+        graph.affine(x, layers)
+    }
+
+    fn layers(&self, graph: &mut Graph, name: &str, parts: &[usize], x: Tensor) -> Result<Affine> {
         let layer = |part: &usize| {
             (
                 format!("{name}.{}", ["query", "key", "value"][*part]),
@@ -48,9 +59,7 @@ impl Projected {
             )
         };
         let layers: Vec<_> = parts.iter().map(layer).collect();
-        Linear::new(0)
-            .bias(self.bias)
-            .apply_joined(graph, &layers, x)
+        Linear::new(0).bias(self.bias).joined(graph, &layers, x)
     }
 }
 

@@ -42,16 +42,17 @@ impl Linear {
 
     /// From `[rows, inputs]` to `[rows, outputs]`.
     pub fn apply(self, graph: &mut Graph, name: &str, x: Tensor) -> Result<Tensor> {
-        self.apply_joined(graph, &[(name.into(), self.outputs)], x)
+        let layer = self.joined(graph, &[(name.into(), self.outputs)], x)?;
+        graph.affine(x, layer)
     }
 
     /// Several layers on one input, by name and width, with their outputs side by side.
-    pub(super) fn apply_joined(
+    pub(crate) fn joined(
         self,
         graph: &mut Graph,
         layers: &[(String, usize)],
         x: Tensor,
-    ) -> Result<Tensor> {
+    ) -> Result<Affine> {
         ensure!(
             x.is_matrix(),
             "linear `{}`: the input must be [rows, width], but it is {x}",
@@ -68,13 +69,12 @@ impl Linear {
                 shard: None,
             })
         };
-        let layer = Affine {
+        Ok(Affine {
             weight: parameter("weight", &[x.width()])?,
             bias: self.bias.then(|| parameter("bias", &[])).transpose()?,
             activation: self.activation,
             dropout: self.dropout,
             residual: self.residual,
-        };
-        graph.affine(x, layer)
+        })
     }
 }

@@ -5,6 +5,7 @@ use super::gradient_norm::GradientNorm;
 use super::grids::{THREADS, quad_grid};
 use super::{Control, Op};
 use crate::Result;
+use crate::cpu::math::map;
 use crate::cpu::{Frame, for_bands, vectorized};
 use crate::error::ensure;
 use crate::gpu::{Binder, Recorder};
@@ -16,6 +17,9 @@ pub(super) const FIRST_RATE: f32 = 0.1;
 /// `1 - β₂`
 pub(super) const SECOND_RATE: f32 = 0.001;
 const EPSILON: f32 = 1e-8;
+/// A mean gradient below this moves nothing. Left to decay, it would stay among the subnormal numbers,
+/// on which many processors are a hundred times slower.
+const NEGLIGIBLE: f32 = 1e-30;
 
 /// The settings of one update by AdamW as PyTorch defines it, with β 0.9 and 0.999 and ε 1e-8.
 ///
@@ -207,15 +211,16 @@ impl Op for Update {
                 vectorized!(for index in band {
                     let row = rows.at(index) - top;
                     let [weights, gradient, first, second] = &mut matrices;
-                    if state.skip == 0 {
-                        rule.apply(
-                            weights.row(row),
-                            gradient.row(row),
-                            first.row(row),
-                            second.row(row),
-                        );
+                    let row = [
+                        weights.row(row),
+                        gradient.row(row),
+                        first.row(row),
+                        second.row(row),
+                    ];
+                    match state.skip {
+                        0 => rule.apply(row),
+                        _ => row[1].fill(0.0),
                     }
-                    gradient.row(row).fill(0.0);
                 })
             },
         );
@@ -258,14 +263,25 @@ struct Rule {
 }
 
 impl Rule {
+    /// Updates a row, and clears its gradient.
     #[inline(always)]
-    fn apply(self, weights: &mut [f32], gradient: &[f32], first: &mut [f32], second: &mut [f32]) {
+    fn apply(self, [weights, gradient, first, second]: [&mut [f32]; 4]) {
+        // Most of a pretrained vocabulary never occurs. Left unwritten, its zeros take no memory.
+        if is_zero(second) && is_zero(first) && is_zero(gradient) {
+            return map(weights, |_, weight| weight * self.retained);
+        }
         let moments = first.iter_mut().zip(second);
         for ((weight, gradient), (first, second)) in weights.iter_mut().zip(gradient).zip(moments) {
-            let gradient = gradient * self.gradient_factor;
-            *first += FIRST_RATE * (gradient - *first);
+            let gradient = std::mem::take(gradient) * self.gradient_factor;
+            let mean = *first + FIRST_RATE * (gradient - *first);
+            *first = if mean.abs() < NEGLIGIBLE { 0.0 } else { mean };
             *second += SECOND_RATE * (gradient * gradient - *second);
             *weight = *weight * self.retained - self.step * *first / (second.sqrt() + self.epsilon);
         }
     }
+}
+
+#[inline(always)]
+fn is_zero(row: &[f32]) -> bool {
+    row[0] == 0.0 && row.iter().fold(0, |bits, value| bits | value.to_bits()) == 0
 }

@@ -14,29 +14,39 @@ impl Graph {
     /// In training, sets this share of the elements to 0 and scales up the rest. Otherwise `x`.
     pub fn dropout(&mut self, x: Tensor, rate: f32) -> Result<Tensor> {
         let site = self.dropout_site(rate)?;
-        self.gate(x, site, None)
+        self.gate(x, Gate::from(site))
     }
 
-    /// `x` times a site's mask, and times an activation's slope at some inputs.
-    pub(super) fn gate(
-        &mut self,
-        x: Tensor,
-        site: DropoutSite,
-        slope: Option<(Activation, Tensor)>,
-    ) -> Result<Tensor> {
-        if site.rate == 0.0 && slope.is_none() {
+    pub(crate) fn gate(&mut self, x: Tensor, gate: Gate) -> Result<Tensor> {
+        if gate.site.rate == 0.0 && gate.slope.is_none() {
             return Ok(x);
         }
         let y = self.tensor(x.shape);
-        let (activation, pre_activation) = slope.unzip();
-        self.push(Dropout {
-            x,
-            y,
-            site,
-            activation,
-            pre_activation,
-        })?;
+        self.push(Dropout { x, y, gate })?;
         Ok(y)
+    }
+}
+
+/// A factor on each element: a site's mask, times an activation's slope at some inputs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Gate {
+    pub site: DropoutSite,
+    pub slope: Option<(Activation, Tensor)>,
+}
+
+impl From<DropoutSite> for Gate {
+    fn from(site: DropoutSite) -> Self {
+        Self { site, slope: None }
+    }
+}
+
+impl Gate {
+    pub(super) fn slope_at(self) -> Option<Tensor> {
+        self.slope.map(|(_, inputs)| inputs)
+    }
+
+    pub(super) fn activation(self) -> Option<Activation> {
+        self.slope.map(|(activation, _)| activation)
     }
 }
 
@@ -44,9 +54,7 @@ impl Graph {
 struct Dropout {
     x: Tensor,
     y: Tensor,
-    site: DropoutSite,
-    activation: Option<Activation>,
-    pre_activation: Option<Tensor>,
+    gate: Gate,
 }
 
 shared_struct! {
@@ -57,11 +65,11 @@ shared_struct! {
 #[inline(always)]
 pub(super) fn drop_row(values: &mut [f32], mask: Mask, [block, row, first_column]: [usize; 3]) {
     if mask.rate > 0.0 {
-        let factor = mask.row(block, row);
+        let (factor, key) = (mask.factors(), mask.row_key(block, row));
         map(
             values,
             #[inline(always)]
-            |column, value| value * factor(first_column + column),
+            |column, value| value * factor(key, (first_column + column) as u32),
         );
     }
 }
@@ -72,7 +80,7 @@ impl Op for Dropout {
     }
 
     fn inputs(&self) -> Vec<Tensor> {
-        tensors![self.x, self.pre_activation]
+        tensors![self.x, self.gate.slope_at()]
     }
 
     fn outputs(&self) -> Vec<Tensor> {
@@ -80,13 +88,16 @@ impl Op for Dropout {
     }
 
     fn backward(&mut self, tape: &mut Tape) -> Result<()> {
-        let d_x = tape.graph.gate(tape.upstream(self.y), self.site, None)?;
+        let d_x = tape.gated_upstream(self.y, self.gate)?;
         tape.add(self.x, d_x)
     }
 
     fn cpu(&self, frame: &mut Frame) {
-        let (x, mask) = (frame.read(self.x), frame.step.mask(self.site));
-        let slope = self.activation.zip(frame.optional(self.pre_activation));
+        let (x, mask) = (frame.read(self.x), frame.step.mask(self.gate.site));
+        let slope = self
+            .gate
+            .slope
+            .map(|(activation, at)| (activation, frame.read(at)));
         let block_rows = frame.step.sizes.of(self.x.shape.rows);
         let cost = if slope.is_some() { 120 } else { 40 };
         for_rows([frame.write(self.y)], cost, |rows, [mut y]| {
@@ -103,11 +114,11 @@ impl Op for Dropout {
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
         let shader = Shader::new::<Params>(self.name(), THREADS)
-            .set("activation", self.activation.map(Activation::name))
+            .set("activation", self.gate.activation().map(Activation::name))
             .read("x", gpu.region(self.x))
-            .read("pre_activation", gpu.optional(self.pre_activation))
+            .read("slope_at", gpu.optional(self.gate.slope_at()))
             .write("y", gpu.region(self.y));
-        let (kernel, shape, site) = (gpu.bind(shader)?, self.x.shape, self.site);
+        let (kernel, shape, site) = (gpu.bind(shader)?, self.x.shape, self.gate.site);
         Ok(Box::new(move |step, commands| {
             let (size, mask) = (step.sizes.flat(shape), step.mask(site));
             let params = Params {

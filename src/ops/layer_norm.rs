@@ -3,7 +3,7 @@
 use super::grids::Lanes;
 use super::{Op, tensors};
 use crate::Result;
-use crate::cpu::math::{dot, sum_of, zip};
+use crate::cpu::math::{combine, dot, sum_of, zip};
 use crate::cpu::{Frame, for_rows, vectorized};
 use crate::error::ensure;
 use crate::gpu::{Binder, Recorder};
@@ -125,16 +125,28 @@ impl Op for LayerNorm {
         let learned = frame.optional(self.gain).zip(frame.optional(self.bias));
         let outputs = [frame.write(self.y), frame.write(self.stats)];
         for_rows(outputs, 60, |rows, [mut y, mut stats]| {
-            vectorized!(for (local, row) in rows.enumerate() {
-                let (x, y) = (x.row(row), y.row(local));
-                let mean = sum_of(x, |x| x) / x.len() as f32;
-                let variance = sum_of(x, |x| (x - mean) * (x - mean)) / x.len() as f32;
-                let inverse = (variance + self.epsilon).sqrt().recip();
-                stats.row(local).copy_from_slice(&[mean, inverse]);
-                zip(y, x, |_, x| (x - mean) * inverse);
-                if let Some((gain, bias)) = learned {
-                    zip(y, gain.flat(), |y, gain| y * gain);
-                    zip(y, bias.flat(), |y, bias| y + bias);
+            let (x, width) = (x.rows(rows), x.width() as f32);
+            vectorized!({
+                // In short loops of their own, one row's sums overlap with the next one's.
+                for row in 0..x.height() {
+                    stats.row(row)[0] = sum_of(x.row(row), |x| x) / width;
+                }
+                for row in 0..x.height() {
+                    let mean = stats.row(row)[0];
+                    let variance = sum_of(x.row(row), |x| (x - mean) * (x - mean)) / width;
+                    stats.row(row)[1] = (variance + self.epsilon).sqrt().recip();
+                }
+                for row in 0..x.height() {
+                    let (mean, inverse) = (stats.row(row)[0], stats.row(row)[1]);
+                    let (x, y) = (x.row(row), y.row(row));
+                    match learned {
+                        Some((gain, bias)) => {
+                            combine(y, [x, gain.flat(), bias.flat()], |_, _, [x, gain, bias]| {
+                                (x - mean) * inverse * gain + bias
+                            })
+                        }
+                        None => zip(y, x, |_, x| (x - mean) * inverse),
+                    }
                 }
             })
         });
@@ -184,9 +196,11 @@ impl Op for InputGradient {
             vectorized!(for (local, row) in rows.enumerate() {
                 let (d_x, mean, inverse) = (d_x.row(local), stats.row(row)[0], stats.row(row)[1]);
                 zip(&mut normalised, x.row(row), |_, x| (x - mean) * inverse);
-                d_x.copy_from_slice(d_y.row(row));
-                if let Some(gain) = gain {
-                    zip(d_x, gain.flat(), |d_y, gain| d_y * gain);
+                match gain {
+                    Some(gain) => combine(d_x, [d_y.row(row), gain.flat()], |_, _, [d_y, gain]| {
+                        d_y * gain
+                    }),
+                    None => d_x.copy_from_slice(d_y.row(row)),
                 }
                 let level = sum_of(d_x, |gained| gained) / x.width() as f32;
                 let tilt = dot(d_x, &normalised) / x.width() as f32;
@@ -234,14 +248,11 @@ impl Op for ParameterGradients {
     fn cpu(&self, frame: &mut Frame) {
         let [x, stats, d_y] = [self.norm.x, self.norm.stats, self.d_y].map(|it| frame.read(it));
         let [d_gain, d_bias] = [self.d_gain, self.d_bias].map(|it| frame.write(it).into_flat());
-        let mut product = vec![0.0; x.width()];
         vectorized!(for row in 0..x.height() {
             let (mean, inverse) = (stats.row(row)[0], stats.row(row)[1]);
-            zip(&mut product, x.row(row), |_, x| (x - mean) * inverse);
-            zip(&mut product, d_y.row(row), |normalised, d_y| {
-                normalised * d_y
+            combine(d_gain, [x.row(row), d_y.row(row)], |_, sum, [x, d_y]| {
+                sum + (x - mean) * inverse * d_y
             });
-            zip(d_gain, &product, |sum, term| sum + term);
             zip(d_bias, d_y.row(row), |sum, term| sum + term);
         })
     }

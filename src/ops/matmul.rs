@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use super::dropout::drop_row;
-use super::{Activation, Op, tensors};
+use super::{Activation, Gate, Op, tensors};
 use crate::Result;
 use crate::cpu::math::zip;
-use crate::cpu::{Frame, Matrix, MatrixMut, for_rows, vectorized};
+use crate::cpu::{Frame, Matrix, MatrixMut, for_blocks, vectorized};
 use crate::error::ensure;
 use crate::gpu::{Binder, Recorder};
-use crate::graph::{Dim, DropoutSite, Graph, Shape, Tape, Tensor};
+use crate::graph::{Dim, Graph, Shape, Tape, Tensor};
 use crate::kernels::{Epilogue, MatmulKernel, MatmulSize};
 
 /// A linear layer's parameters, and what follows it within the same kernel.
@@ -39,7 +39,7 @@ impl Graph {
         let site = self.dropout_site(layer.dropout)?;
         self.product([(x, false), (layer.weight, true)], |op| {
             (op.bias, op.activation) = (layer.bias, layer.activation);
-            (op.site, op.residual) = (site, layer.residual);
+            (op.gate.site, op.residual) = (site, layer.residual);
         })
     }
 
@@ -80,7 +80,7 @@ pub(crate) struct Matmul {
     bias: Option<Tensor>,
     activation: Option<Activation>,
     pre_activation: Option<Tensor>,
-    site: DropoutSite,
+    gate: Gate,
     residual: Option<Tensor>,
     /// Whether `c` is a parameter's gradient, which is added to.
     accumulate: bool,
@@ -96,7 +96,7 @@ impl Matmul {
             bias: None,
             activation: None,
             pre_activation: None,
-            site: DropoutSite::default(),
+            gate: Gate::default(),
             residual: None,
             accumulate: false,
             row_sums: None,
@@ -147,6 +147,7 @@ impl Op for Matmul {
             self.operands[0].0,
             self.operands[1].0,
             self.bias,
+            self.gate.slope_at(),
             self.residual
         ]
     }
@@ -165,7 +166,7 @@ impl Op for Matmul {
         if let Some(activation) = self.activation {
             formula = format!("{}({formula})", activation.name());
         }
-        if self.site.rate > 0.0 {
+        if self.gate.site.rate > 0.0 {
             formula = format!("dropout({formula})");
         }
         match self.residual {
@@ -180,9 +181,8 @@ impl Op for Matmul {
             tape.add(residual, d_c)?;
         }
         self.pre_activation = self.activation.map(|_| tape.graph.tensor(self.c.shape));
-        let d = tape
-            .graph
-            .gate(d_c, self.site, self.activation.zip(self.pre_activation))?;
+        let slope = self.activation.zip(self.pre_activation);
+        let d = tape.gated_upstream(self.c, Gate { slope, ..self.gate })?;
 
         // d_a = d · bᵀ and d_b = aᵀ · d, each transposed if its operand was.
         let [(a, transpose_a), (b, transpose_b)] = self.operands;
@@ -199,11 +199,20 @@ impl Op for Matmul {
         add_product(tape, a, for_a, None)
     }
 
+    fn absorb(&mut self, y: Tensor, gate: Gate) -> bool {
+        let is_plain = self.c == y && y.is_matrix() && self.residual.is_none();
+        if is_plain {
+            self.gate = gate;
+        }
+        is_plain
+    }
+
     fn cpu(&self, frame: &mut Frame) {
         let size = self.size(|dim| frame.step.sizes.of(dim));
         let [a, b] = self.operands.map(|(tensor, _)| frame.read(tensor));
         let (bias, residual) = (frame.optional(self.bias), frame.optional(self.residual));
-        let mask = frame.step.mask(self.site);
+        let slope_at = frame.optional(self.gate.slope_at());
+        let mask = frame.step.mask(self.gate.site);
         let block_of = |side: usize, block: usize| {
             let (all, transpose) = ([a, b][side], self.operands[side].1);
             let height = all.height() / size.blocks;
@@ -217,25 +226,32 @@ impl Op for Matmul {
             .map(|output| output.map_or(MatrixMut::unused(c.height()), |it| frame.write(it)));
 
         let cost = 2 * size.depth + 20;
-        for_rows(
+        for_blocks(
             [c, saved, row_sums],
             cost,
-            |rows, [mut c, mut saved, row_sums]| {
+            |[rows, columns], [mut c, mut saved, row_sums]| {
                 // A band of rows may reach into several blocks.
                 for block in rows.start / size.rows..rows.end.div_ceil(size.rows) {
                     let top = block * size.rows;
                     let (start, end) = (rows.start.max(top), rows.end.min(top + size.rows));
                     let a = block_of(0, block).rows(start - top..end - top);
-                    let mut part = c.block(start - rows.start..end - rows.start, 0..size.columns);
-                    part.multiply(a, block_of(1, block), 1.0, self.accumulate);
+                    let b = block_of(1, block).columns(columns.clone());
+                    c.rows(start - rows.start..end - rows.start).multiply(
+                        a,
+                        b,
+                        1.0,
+                        self.accumulate,
+                    );
                 }
-                if self.row_sums.is_some() {
+                if row_sums.width() > 0 {
                     add_column_sums(row_sums.into_flat(), a, rows.clone());
                 }
+                let [bias, slope_at, residual] =
+                    [bias, slope_at, residual].map(|it| Some(it?.columns(columns.clone())));
                 vectorized!(for (local, row) in rows.enumerate() {
                     let c = c.row(local);
                     if let Some(bias) = bias {
-                        zip(c, bias.flat(), |c, bias| c + bias);
+                        zip(c, bias.row(0), |c, bias| c + bias);
                     }
                     if self.pre_activation.is_some() {
                         saved.row(local).copy_from_slice(c);
@@ -244,7 +260,10 @@ impl Op for Matmul {
                         activation.apply(c);
                     }
                     // Only linear layers have dropout, and they have a single block.
-                    drop_row(c, mask, [0, row, 0]);
+                    drop_row(c, mask, [0, row, columns.start]);
+                    if let Some((activation, at)) = self.gate.activation().zip(slope_at) {
+                        activation.apply_slope(c, at.row(row));
+                    }
                     if let Some(residual) = residual {
                         zip(c, residual.row(row), |c, residual| c + residual);
                     }
@@ -258,8 +277,9 @@ impl Op for Matmul {
         let epilogue = Epilogue {
             bias: gpu.optional(op.bias),
             pre_activation: gpu.optional(op.pre_activation),
-            activation: op.activation.map(Activation::name),
-            dropout: op.site.rate > 0.0,
+            activation: op.activation.or(op.gate.activation()).map(Activation::name),
+            slope_at: gpu.optional(op.gate.slope_at()),
+            dropout: op.gate.site.rate > 0.0,
             residual: gpu.optional(op.residual),
             row_sums: gpu.optional(op.row_sums),
             accumulate: op.accumulate,
@@ -275,7 +295,7 @@ impl Op for Matmul {
         Ok(Box::new(move |step, commands| {
             kernel.record(
                 op.size(|dim| step.sizes.of(dim)),
-                step.mask(op.site),
+                step.mask(op.gate.site),
                 commands,
             )
         }))

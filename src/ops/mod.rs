@@ -21,7 +21,7 @@ pub use activation::Activation;
 pub use adamw::AdamW;
 pub use attention::{Attended, AttentionInputs, Implementation};
 pub use gather::Pooling;
-pub(crate) use {adamw::Group, add::Add, control::Control, matmul::Affine};
+pub(crate) use {adamw::Group, add::Add, control::Control, dropout::Gate, matmul::Affine};
 
 use crate::cpu::Frame;
 use crate::gpu::{Binder, Recorder};
@@ -50,6 +50,11 @@ pub(crate) trait Op: Send + Sync {
         Err(Error::Invalid(format!("{} has no backward", self.name())))
     }
 
+    /// Applies a gate to its output `y` within its own kernel, if it can.
+    fn absorb(&mut self, _y: Tensor, _gate: Gate) -> bool {
+        false
+    }
+
     /// Refuses a batch that would take a kernel out of bounds, before any op has run on it.
     fn check(&self, _step: &Step) -> Result<()> {
         Ok(())
@@ -57,7 +62,10 @@ pub(crate) trait Op: Send + Sync {
 
     fn cpu(&self, frame: &mut Frame);
 
-    fn gpu(&self, gpu: &mut Binder) -> Result<Recorder>;
+    /// Only a [shortcut](crate::Graph::shorten_on_cpu) and its backward do without.
+    fn gpu(&self, _gpu: &mut Binder) -> Result<Recorder> {
+        Err(Error::Invalid(format!("{} has no shader", self.name())))
+    }
 }
 
 /// A list of tensors, some of them optional.

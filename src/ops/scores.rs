@@ -1,10 +1,12 @@
 //! From products to attention scores, for the fused and the unfused ops alike. The CPU's side of
 //! `shaders/lib/scores.wgsl`.
 
+use super::dropout::drop_row;
 use crate::attention::{Attention, Causal, Span};
 use crate::cpu::Frame;
-use crate::cpu::math::{decay, map, zip};
-use crate::graph::{Count, Dim, Step, Tensor};
+use crate::cpu::math::{decay, map, max, sum_of, zip};
+use crate::dropout::Mask;
+use crate::graph::{Count, Dim, DropoutSite, Step, Tensor};
 use crate::kernels::Strides;
 
 /// All that decides an attention's scores besides the queries and keys themselves.
@@ -16,11 +18,16 @@ pub(super) struct Scoring {
     pub key_rows: Dim,
     pub mask: Option<Tensor>,
     pub bias: Option<Tensor>,
+    pub site: DropoutSite,
 }
 
 impl Scoring {
     pub fn scale(&self) -> f32 {
         self.settings.scale_for(self.key_width)
+    }
+
+    pub fn has_one_query(&self) -> bool {
+        matches!(self.query_rows.count, Count::Examples(_))
     }
 
     pub fn spans(&self, step: &Step) -> Vec<Span> {
@@ -61,7 +68,8 @@ impl Scoring {
         };
         Scorer {
             spans: self.spans(frame.step),
-            causal: self.settings.causal,
+            settings: self.settings,
+            dropout: frame.step.mask(self.site),
             mask: array(self.mask),
             bias: array(self.bias),
         }
@@ -78,7 +86,8 @@ pub(super) struct Query {
 
 pub(super) struct Scorer<'a> {
     pub spans: Vec<Span>,
-    causal: Option<Causal>,
+    pub settings: Attention,
+    pub dropout: Mask,
     mask: Option<(&'a [f32], Strides)>,
     bias: Option<(&'a [f32], Strides)>,
 }
@@ -86,10 +95,10 @@ pub(super) struct Scorer<'a> {
 impl Scorer<'_> {
     /// The keys from here on are hidden from a query, by the lengths or the causal mask.
     #[inline(always)]
-    pub fn key_end(&self, sequence: usize, position: usize) -> usize {
-        let span = self.spans[sequence];
+    pub fn key_end(&self, query: Query) -> usize {
+        let (span, position) = (self.spans[query.sequence], query.position);
         let (queries, keys) = (span.queries as usize, span.keys as usize);
-        match self.causal {
+        match self.settings.causal {
             _ if position >= queries => 0,
             None => keys,
             Some(Causal::TopLeft) => keys.min(position + 1),
@@ -97,11 +106,46 @@ impl Scorer<'_> {
         }
     }
 
+    /// Whether there is a mask or a bias to read.
+    pub fn has_arrays(&self) -> bool {
+        self.mask.is_some() || self.bias.is_some()
+    }
+
+    /// Turns a query's scaled products with all keys into its weights.
+    #[inline(always)]
+    pub fn softmax(&self, query: Query, row: &mut [f32]) {
+        self.score(query, 0, row);
+        let peak = max(row);
+        map(
+            row,
+            #[inline(always)]
+            |_, score| weight(score, peak),
+        );
+        let inverse = invert(sum_of(row, |weight| weight));
+        map(row, |_, weight| weight * inverse);
+    }
+
+    /// Applies dropout to a query's weights, or to their gradients.
+    #[inline(always)]
+    pub fn drop(&self, query: Query, row: &mut [f32]) {
+        drop_row(row, self.dropout, [self.block(query), query.position, 0]);
+    }
+
+    #[inline(always)]
+    pub fn dropout_key(&self, query: Query) -> u32 {
+        self.dropout.row_key(self.block(query), query.position)
+    }
+
+    #[inline(always)]
+    fn block(&self, query: Query) -> usize {
+        query.sequence * self.settings.heads + query.head
+    }
+
     /// Turns scaled products with the keys from `first_key` on into scores. Those of hidden keys,
     /// and whatever `row` holds past the last key, become [`f32::MIN`].
     #[inline(always)]
     pub fn score(&self, query: Query, first_key: usize, row: &mut [f32]) {
-        let end = self.key_end(query.sequence, query.position);
+        let end = self.key_end(query);
         let visible = end.saturating_sub(first_key).min(row.len());
         if visible < row.len() {
             map(row, |key, score| {
@@ -143,17 +187,11 @@ impl Scorer<'_> {
     }
 }
 
-/// `exp(score - peak) · factor`, and exactly 0 for a hidden key.
+/// `exp(score - peak)`, and exactly 0 for a hidden key.
 #[inline(always)]
-pub(super) fn weigh(row: &mut [f32], peak: f32, factor: f32) {
-    map(
-        row,
-        #[inline(always)]
-        |_, score| {
-            let weight = decay(score - peak) * factor;
-            if score <= f32::MIN { 0.0 } else { weight }
-        },
-    );
+pub(super) fn weight(score: f32, peak: f32) -> f32 {
+    let weight = decay(score - peak);
+    if score <= f32::MIN { 0.0 } else { weight }
 }
 
 /// `1 / total`, and 0 for a query that sees no key.

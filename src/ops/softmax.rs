@@ -1,10 +1,10 @@
 //! The scaled and masked softmax of unfused attention.
 
 use super::grids::Lanes;
-use super::scores::{Query, Scoring, invert, weigh};
+use super::scores::{Query, Scoring};
 use super::{Op, tensors};
 use crate::Result;
-use crate::cpu::math::{dot, map, max, sum_of, zip};
+use crate::cpu::math::{dot, zip};
 use crate::cpu::{Frame, for_rows, vectorized};
 use crate::gpu::{Binder, Recorder};
 use crate::graph::{Tape, Tensor};
@@ -82,10 +82,7 @@ impl Op for Softmax {
                 };
                 let weights = weights.row(local);
                 zip(weights, products.row(row), |_, product| product * scale);
-                scorer.score(query, 0, weights);
-                weigh(weights, max(weights), 1.0);
-                let inverse = invert(sum_of(weights, |weight| weight));
-                map(weights, |_, weight| weight * inverse);
+                scorer.softmax(query, weights);
             })
         });
     }
@@ -162,13 +159,8 @@ impl Op for SoftmaxBackward {
             |rows, [mut d_products]| {
                 vectorized!(for (local, row) in rows.enumerate() {
                     let d_products = d_products.row(local);
-                    let delta = dot(weights.row(row), d_weights.row(row));
-                    zip(d_products, d_weights.row(row), |_, d_weight| {
-                        self.scale * (d_weight - delta)
-                    });
-                    zip(d_products, weights.row(row), |centred, weight| {
-                        centred * weight
-                    });
+                    d_products.copy_from_slice(d_weights.row(row));
+                    softmax_backward(d_products, weights.row(row), self.scale);
                 })
             },
         );
@@ -195,4 +187,13 @@ impl Op for SoftmaxBackward {
             )
         }))
     }
+}
+
+/// Turns the gradients of a row's weights into those of the products that were scaled by `scale`.
+#[inline(always)]
+pub(super) fn softmax_backward(gradients: &mut [f32], weights: &[f32], scale: f32) {
+    let delta = dot(weights, gradients);
+    zip(gradients, weights, |d_weight, weight| {
+        scale * (d_weight - delta) * weight
+    });
 }

@@ -3,23 +3,19 @@
 
 use std::ops::Range;
 
-use crate::cpu::math::{LANES, decay, dot, map, max, sum_of, zip};
-use crate::cpu::{Matrix, MatrixMut, for_tasks, vectorized};
-use crate::dropout::Mask;
-use crate::ops::dropout::drop_row;
-use crate::ops::scores::{Query, Scorer, invert, weigh};
+use super::tile::{Group, Tile};
+use crate::cpu::math::{LANES, dot, map, max};
+use crate::cpu::{Buffer, Matrix, MatrixMut, for_tasks, pieces, vectorized};
+use crate::ops::scores::{Query, Scorer, invert};
 
-const TILE_QUERIES: usize = 256;
+const TILE_QUERIES: usize = 128;
 const TILE_KEYS: usize = 256;
 
 pub(super) struct Problem<'a> {
     pub scorer: Scorer<'a>,
-    pub heads: usize,
-    pub kv_heads: usize,
     pub key_width: usize,
     pub value_width: usize,
     pub scale: f32,
-    pub mask: Mask,
     pub query: Matrix<'a>,
     pub key: Matrix<'a>,
     pub value: Matrix<'a>,
@@ -35,80 +31,53 @@ pub(super) struct Saved<'a> {
     pub stats: Matrix<'a>,
 }
 
-/// Some queries of one head of one sequence, by their positions in it.
-#[derive(Clone)]
+/// Some queries of one head of one sequence.
+#[derive(Clone, Copy)]
 struct Queries {
-    sequence: usize,
-    head: usize,
-    positions: Range<usize>,
+    first: Query,
+    count: usize,
 }
 
-/// Room for one tile of scores. Its rows are padded to whole vectors.
-struct Tile(Vec<f32>);
-
-impl Tile {
-    /// Fills it with `a · bᵀ · scale`.
-    fn dots(&mut self, a: Matrix, b: Matrix, scale: f32) -> MatrixMut<'_> {
-        let (rows, pitch) = (a.height(), b.height().next_multiple_of(LANES));
-        if self.0.len() < rows * pitch {
-            self.0.resize(rows * pitch, 0.0);
-        }
-        let mut tile = MatrixMut::dense(&mut self.0, [rows, pitch]);
-        tile.block(0..rows, 0..b.height())
-            .multiply(a, b.transposed(), scale, false);
-        tile
-    }
-
-    fn matrix(&self, rows: usize, columns: usize) -> Matrix<'_> {
-        Matrix::dense(&self.0, [rows, columns.next_multiple_of(LANES)]).columns(0..columns)
-    }
+/// A thread's working memory.
+#[derive(Default)]
+struct Scratch {
+    groups: Vec<Group>,
+    /// The queries, and the gradients of their outputs.
+    columns: [Tile; 2],
+    /// The scores, and their gradients.
+    tiles: [Tile; 2],
+    offsets: Buffer,
 }
 
-fn tiles(len: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..len)
-        .step_by(size)
-        .map(move |start| start..len.min(start + size))
-}
-
-fn head_columns(head: usize, width: usize) -> Range<usize> {
+pub(super) fn head_columns(head: usize, width: usize) -> Range<usize> {
     head * width..(head + 1) * width
 }
 
 impl Problem<'_> {
-    /// A task is a tile of queries, with all its heads.
+    /// A task is a tile of queries of one head.
     pub fn forward(&self, mut output: MatrixMut, mut stats: MatrixMut) {
         let mut tasks = Vec::new();
-        for (sequence, span) in self.scorer.spans.iter().enumerate() {
-            for positions in tiles(span.queries as usize, TILE_QUERIES) {
-                let rows = positions.len();
-                tasks.push((
-                    sequence,
-                    positions,
-                    output.take_rows(rows),
-                    stats.take_rows(rows),
-                ));
+        for sequence in 0..self.scorer.spans.len() {
+            let all = self.scorer.spans[sequence].queries as usize;
+            let (mut output, mut stats) = (output.take_rows(all), stats.take_rows(all));
+            for head in 0..self.scorer.settings.heads {
+                let (mut output, mut stats) =
+                    (output.take_columns(self.value_width), stats.take_columns(4));
+                for queries in self.tiles_of(sequence, head) {
+                    tasks.push((
+                        queries,
+                        output.take_rows(queries.count),
+                        stats.take_rows(queries.count),
+                    ));
+                }
             }
         }
         for_tasks(
             tasks,
             self.cost(),
-            || Tile(Vec::new()),
-            |tile, (sequence, positions, mut output, mut stats)| {
-                for head in 0..self.heads {
-                    let positions = positions.clone();
-                    let (output, stats) =
-                        (output.take_columns(self.value_width), stats.take_columns(4));
-                    vectorized!(self.attend(
-                        Queries {
-                            sequence,
-                            head,
-                            positions
-                        },
-                        tile,
-                        output,
-                        stats
-                    ));
-                }
+            Scratch::default,
+            |scratch, (queries, output, stats)| {
+                vectorized!(self.attend(queries, scratch, output, stats));
             },
         );
     }
@@ -117,39 +86,37 @@ impl Problem<'_> {
     fn attend(
         &self,
         queries: Queries,
-        tile: &mut Tile,
+        scratch: &mut Scratch,
         mut output: MatrixMut,
         mut stats: MatrixMut,
     ) {
-        let rows = queries.positions.len();
-        let query = self.of_queries(self.query, &queries, self.key_width);
-        for row in 0..rows {
-            stats.row(row).copy_from_slice(&[f32::MIN, 0.0, 0.0, 0.0]);
-        }
-        if self.key_end(&queries) == 0 {
-            return output.clear();
-        }
-        for keys in tiles(self.key_end(&queries), TILE_KEYS) {
-            let [key, value] = self.of_keys(&queries, &keys);
-            let mut scores = tile.dots(query, key, self.scale);
-            for row in 0..rows {
-                let (scores, stats) = (scores.row(row), stats.row(row));
-                self.scorer.score(queries.at(row), keys.start, scores);
-                let peak = stats[0].max(max(scores));
-                weigh(scores, peak, 1.0);
-                if keys.start > 0 {
-                    let fade = decay(stats[0] - peak);
-                    stats[1] *= fade;
-                    map(output.row(row), |_, mixed| mixed * fade);
-                }
-                (stats[0], stats[1]) = (peak, stats[1] + sum_of(scores, |weight| weight));
-                self.drop(scores, queries.at(row), keys.start);
+        let (groups, tile) = (&mut scratch.groups, &mut scratch.tiles[0]);
+        let columns =
+            scratch.columns[0].transpose(self.of_queries(self.query, queries, self.key_width));
+        self.start(queries, groups);
+        let mut is_first = true;
+        for keys in self.keys_of(queries) {
+            if !self.score(tile, (queries, columns), keys.clone(), &mut scratch.offsets) {
+                continue;
             }
-            output.multiply(tile.matrix(rows, keys.len()), value, 1.0, keys.start > 0);
+            for (index, group) in groups.iter_mut().enumerate() {
+                group.weigh(index, tile, self.scorer.dropout);
+            }
+            for row in (0..queries.count).filter(|_| !is_first) {
+                let fade = groups[row / LANES].fades[row % LANES];
+                map(output.row(row), |_, mixed| mixed * fade);
+            }
+            let value = self.of_keys(self.value, queries, &keys, self.value_width);
+            output.multiply(tile.matrix().transposed(), value, 1.0, !is_first);
+            is_first = false;
         }
-        for row in 0..rows {
-            let inverse = invert(stats.row(row)[1]);
-            stats.row(row)[1] = inverse;
+        if is_first {
+            output.clear();
+        }
+        for row in 0..queries.count {
+            let (group, lane) = (&groups[row / LANES], row % LANES);
+            let inverse = invert(group.totals[lane]);
+            stats.row(row)[..2].copy_from_slice(&[group.peaks[lane], inverse]);
             map(output.row(row), |_, mixed| mixed * inverse);
         }
     }
@@ -157,43 +124,38 @@ impl Problem<'_> {
     /// A task is a head of keys and values of one sequence, with the query heads that share it. It
     /// alone adds to their gradients, so one pass gives all three.
     pub fn backward(&self, saved: Saved, mut gradients: [MatrixMut; 3]) {
-        let sharers = self.heads / self.kv_heads;
+        let (kv_heads, sharers) = (
+            self.scorer.settings.kv_heads,
+            self.scorer.settings.sharers(),
+        );
         let widths = [sharers * self.key_width, self.key_width, self.value_width];
-        let mut tasks = Vec::with_capacity(self.scorer.spans.len() * self.kv_heads);
+        let mut tasks = Vec::with_capacity(self.scorer.spans.len() * kv_heads);
         for (sequence, span) in self.scorer.spans.iter().enumerate() {
             let rows = [span.queries, span.keys, span.keys];
             let mut own = [0, 1, 2].map(|index| gradients[index].take_rows(rows[index] as usize));
-            for kv_head in 0..self.kv_heads {
-                tasks.push((
-                    sequence,
-                    kv_head,
-                    [0, 1, 2].map(|index| own[index].take_columns(widths[index])),
-                ));
+            for kv_head in 0..kv_heads {
+                let gradients = [0, 1, 2].map(|index| own[index].take_columns(widths[index]));
+                tasks.push((sequence, kv_head, gradients));
             }
         }
-        let scratch = || [(); 2].map(|()| Tile(Vec::new()));
         for_tasks(
             tasks,
             2 * self.cost(),
-            scratch,
+            Scratch::default,
             |scratch, (sequence, kv_head, mut gradients)| {
-                gradients.iter_mut().for_each(MatrixMut::clear);
+                vectorized!(for gradient in &mut gradients {
+                    gradient.clear();
+                });
                 let [mut d_queries, mut d_key, mut d_value] = gradients;
                 for head in head_columns(kv_head, sharers) {
                     let mut d_query = d_queries.take_columns(self.key_width);
-                    for positions in tiles(d_query.height(), TILE_QUERIES) {
-                        let mut d_query = d_query.take_rows(positions.len());
-                        let queries = Queries {
-                            sequence,
-                            head,
-                            positions,
-                        };
-                        vectorized!(self.differentiate(
-                            queries,
-                            saved,
-                            scratch,
-                            [&mut d_query, &mut d_key, &mut d_value]
-                        ));
+                    for queries in self.tiles_of(sequence, head) {
+                        let gradients = [
+                            &mut d_query.take_rows(queries.count),
+                            &mut d_key,
+                            &mut d_value,
+                        ];
+                        vectorized!(self.differentiate(queries, saved, scratch, gradients));
                     }
                 }
             },
@@ -205,96 +167,153 @@ impl Problem<'_> {
         &self,
         queries: Queries,
         saved: Saved,
-        [weights_tile, d_tile]: &mut [Tile; 2],
+        scratch: &mut Scratch,
         [d_query, d_key, d_value]: [&mut MatrixMut<'a>; 3],
     ) {
-        let rows = queries.positions.len();
-        let query = self.of_queries(self.query, &queries, self.key_width);
-        let output = self.of_queries(saved.output, &queries, self.value_width);
-        let d_output = self.of_queries(saved.d_output, &queries, self.value_width);
-        let stats = self.of_queries(saved.stats, &queries, 4);
-        for keys in tiles(self.key_end(&queries), TILE_KEYS) {
-            let [key, value] = self.of_keys(&queries, &keys);
-            let mut weights = weights_tile.dots(query, key, self.scale);
-            let mut d_scores = d_tile.dots(d_output, value, 1.0);
-            for row in 0..rows {
-                let (weights, d_scores) = (weights.row(row), d_scores.row(row));
-                let delta = dot(output.row(row), d_output.row(row));
-                self.scorer.score(queries.at(row), keys.start, weights);
-                weigh(weights, stats.row(row)[0], stats.row(row)[1]);
-                self.drop(d_scores, queries.at(row), keys.start);
-                zip(d_scores, weights, |d_weight, weight| {
-                    weight * (d_weight - delta)
-                });
-                self.drop(weights, queries.at(row), keys.start);
-            }
-            let (applied, d_scores) = (
-                weights_tile.matrix(rows, keys.len()),
-                d_tile.matrix(rows, keys.len()),
-            );
-            (d_value.block(keys.clone(), 0..self.value_width)).multiply(
-                applied.transposed(),
-                d_output,
-                1.0,
-                true,
-            );
-            (d_key.block(keys, 0..self.key_width)).multiply(
-                d_scores.transposed(),
-                query,
-                self.scale,
-                true,
-            );
-            d_query.multiply(d_scores, key, self.scale, true);
+        let query = self.of_queries(self.query, queries, self.key_width);
+        let output = self.of_queries(saved.output, queries, self.value_width);
+        let d_output = self.of_queries(saved.d_output, queries, self.value_width);
+        let stats = self.of_queries(saved.stats, queries, 4);
+        self.start(queries, &mut scratch.groups);
+        for row in 0..queries.count {
+            let (group, lane) = (&mut scratch.groups[row / LANES], row % LANES);
+            (group.peaks[lane], group.totals[lane]) = (stats.row(row)[0], stats.row(row)[1]);
+            group.deltas[lane] = dot(output.row(row), d_output.row(row));
         }
+        let [columns, d_columns] = &mut scratch.columns;
+        let (columns, d_columns) = (columns.transpose(query), d_columns.transpose(d_output));
+        for keys in self.keys_of(queries) {
+            let tile = &mut scratch.tiles[0];
+            if !self.score(tile, (queries, columns), keys.clone(), &mut scratch.offsets) {
+                continue;
+            }
+            let key = self.of_keys(self.key, queries, &keys, self.key_width);
+            let value = self.of_keys(self.value, queries, &keys, self.value_width);
+            scratch.tiles[1].fill(keys.clone(), [value, d_columns], 1.0);
+            for (index, group) in scratch.groups.iter().enumerate() {
+                group.differentiate(index, &mut scratch.tiles, self.scorer.dropout);
+            }
+            let [applied, d_scores] = scratch.tiles.each_ref().map(Tile::matrix);
+            d_value
+                .rows(keys.clone())
+                .multiply(applied, d_output, 1.0, true);
+            d_key.rows(keys).multiply(d_scores, query, self.scale, true);
+            d_query.multiply(d_scores.transposed(), key, self.scale, true);
+        }
+    }
+
+    /// Sets `groups` to those of queries that have seen no key yet.
+    #[inline(always)]
+    fn start(&self, queries: Queries, groups: &mut Vec<Group>) {
+        let unseen = Group {
+            peaks: [f32::MIN; LANES],
+            ..Group::default()
+        };
+        groups.clear();
+        groups.resize(queries.count.div_ceil(LANES), unseen);
+        for row in 0..queries.count {
+            let (group, lane) = (&mut groups[row / LANES], row % LANES);
+            group.ends[lane] = self.scorer.key_end(queries.at(row)) as u32;
+            group.dropout_keys[lane] = self.scorer.dropout_key(queries.at(row));
+        }
+    }
+
+    /// Fills `tile` with scores, unless the mask or the bias hides all of it.
+    #[inline(always)]
+    fn score(
+        &self,
+        tile: &mut Tile,
+        (queries, columns): (Queries, Matrix),
+        keys: Range<usize>,
+        room: &mut Buffer,
+    ) -> bool {
+        let size = [queries.count, keys.len()];
+        if self.scorer.has_arrays() {
+            let offsets = room.scratch(size[0] * size[1]);
+            offsets.fill(0.0);
+            for (row, offsets) in offsets.chunks_mut(size[1]).enumerate() {
+                self.scorer.score(queries.at(row), keys.start, offsets);
+            }
+            if max(offsets) <= f32::MIN {
+                return false;
+            }
+        }
+        let key = self.of_keys(self.key, queries, &keys, self.key_width);
+        tile.fill(keys, [key, columns], self.scale);
+        if self.scorer.has_arrays() {
+            tile.offset(Matrix::dense(room, size));
+        }
+        true
     }
 
     /// That of the forward.
     fn cost(&self) -> usize {
         let per_pair = 2 * (self.key_width + self.value_width) + 100;
         let spans = self.scorer.spans.iter();
-        // A short row costs more than its keys.
-        let pairs = spans.map(|span| (span.queries as usize + 2) * (span.keys as usize + LANES));
-        pairs.sum::<usize>().saturating_mul(self.heads * per_pair)
+        let pairs = spans.map(|span| (span.queries as usize + LANES) * span.keys as usize);
+        (pairs.sum::<usize>()).saturating_mul(self.scorer.settings.heads * per_pair)
     }
 
-    #[inline(always)]
-    fn key_end(&self, queries: &Queries) -> usize {
-        self.scorer
-            .key_end(queries.sequence, queries.positions.end - 1)
-    }
-
-    #[inline(always)]
-    fn of_queries<'m>(&self, all: Matrix<'m>, queries: &Queries, width: usize) -> Matrix<'m> {
-        let first = self.scorer.spans[queries.sequence].first_query as usize;
-        let rows = first + queries.positions.start..first + queries.positions.end;
-        all.rows(rows).columns(head_columns(queries.head, width))
-    }
-
-    /// The keys and the values at some positions, for the head that `queries` share.
-    #[inline(always)]
-    fn of_keys(&self, queries: &Queries, keys: &Range<usize>) -> [Matrix<'_>; 2] {
-        let first = self.scorer.spans[queries.sequence].first_key as usize;
-        let head = queries.head / (self.heads / self.kv_heads);
-        [(self.key, self.key_width), (self.value, self.value_width)].map(|(all, width)| {
-            all.rows(first + keys.start..first + keys.end)
-                .columns(head_columns(head, width))
+    fn tiles_of(&self, sequence: usize, head: usize) -> impl Iterator<Item = Queries> {
+        let span = self.scorer.spans[sequence];
+        // A causal mask hides half of the tiles on its diagonal, so they should be a small part.
+        let size = match self.scorer.settings.causal {
+            Some(_) => (span.keys as usize / 8).next_multiple_of(2 * LANES),
+            None => TILE_QUERIES,
+        };
+        pieces(span.queries as usize, size.clamp(2 * LANES, TILE_QUERIES)).map(move |positions| {
+            Queries {
+                first: Query {
+                    sequence,
+                    head,
+                    position: positions.start,
+                },
+                count: positions.len(),
+            }
         })
     }
 
     #[inline(always)]
-    fn drop(&self, row: &mut [f32], query: Query, first_key: usize) {
-        let block = query.sequence * self.heads + query.head;
-        drop_row(row, self.mask, [block, query.position, first_key]);
+    fn keys_of(&self, queries: Queries) -> impl Iterator<Item = Range<usize>> {
+        pieces(
+            self.scorer.key_end(queries.at(queries.count - 1)),
+            TILE_KEYS,
+        )
+    }
+
+    #[inline(always)]
+    fn of_queries<'m>(&self, all: Matrix<'m>, queries: Queries, width: usize) -> Matrix<'m> {
+        let Query {
+            sequence,
+            head,
+            position,
+        } = queries.first;
+        let first = self.scorer.spans[sequence].first_query as usize + position;
+        (all.rows(first..first + queries.count)).columns(head_columns(head, width))
+    }
+
+    /// The rows at some positions, for the head that `queries` share.
+    #[inline(always)]
+    fn of_keys<'m>(
+        &self,
+        all: Matrix<'m>,
+        queries: Queries,
+        keys: &Range<usize>,
+        width: usize,
+    ) -> Matrix<'m> {
+        let first = self.scorer.spans[queries.first.sequence].first_key as usize;
+        let head = queries.first.head / self.scorer.settings.sharers();
+        (all.rows(first + keys.start..first + keys.end)).columns(head_columns(head, width))
     }
 }
 
 impl Queries {
     #[inline(always)]
-    fn at(&self, row: usize) -> Query {
+    fn at(self, row: usize) -> Query {
+        let position = self.first.position + row;
         Query {
-            sequence: self.sequence,
-            head: self.head,
-            position: self.positions.start + row,
+            position,
+            ..self.first
         }
     }
 }

@@ -4,7 +4,7 @@ use super::{Attended, cpu};
 use crate::Result;
 use crate::cpu::{Frame, Matrix, MatrixMut};
 use crate::gpu::{Binder, Recorder};
-use crate::graph::{Dim, DropoutSite, Graph, Shape, Tape, Tensor};
+use crate::graph::{Dim, Graph, Shape, Tape, Tensor};
 use crate::kernels::{AttentionKernel, Live, Operand, Operands, Problem};
 use crate::ops::scores::Scoring;
 use crate::ops::{Op, tensors};
@@ -22,7 +22,6 @@ impl Graph {
             forward: Arrays { sources, output },
             gradients: None,
             stats: self.tensor(Shape::matrix(scoring.query_rows, 4 * heads)),
-            site: self.dropout_site(scoring.settings.dropout)?,
             scoring,
             value_width,
         };
@@ -46,7 +45,6 @@ struct Fused {
     /// These make it the backward.
     gradients: Option<Arrays>,
     stats: Tensor,
-    site: DropoutSite,
     scoring: Scoring,
     value_width: usize,
 }
@@ -112,7 +110,7 @@ impl Op for Fused {
 
     fn outputs(&self) -> Vec<Tensor> {
         match &self.gradients {
-            None => vec![self.stats, self.forward.output],
+            None => vec![self.forward.output, self.stats],
             Some(gradients) => [&[self.stats], &gradients.sources[..]].concat(),
         }
     }
@@ -143,12 +141,9 @@ impl Op for Fused {
         let [query, key, value] = self.columns().map(read);
         let problem = cpu::Problem {
             scorer: self.scoring.on_cpu(frame),
-            heads: self.scoring.settings.heads,
-            kv_heads: self.scoring.settings.kv_heads,
             key_width: self.scoring.key_width,
             value_width: self.value_width,
             scale: self.scoring.scale(),
-            mask: frame.step.mask(self.site),
             query,
             key,
             value,
@@ -165,7 +160,7 @@ impl Op for Fused {
         let saved = cpu::Saved {
             output: frame.read(self.forward.output),
             d_output: frame.read(gradients.output),
-            stats: Matrix::dense(stats.into_flat(), frame.step.sizes.flat(self.stats.shape)),
+            stats: stats.into_matrix(),
         };
         problem.backward(
             saved,
@@ -175,7 +170,7 @@ impl Op for Fused {
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
-        let (scoring, site) = (self.scoring, self.site);
+        let scoring = self.scoring;
         let longest = |rows: Dim| rows.longest().map_or(1, Dim::capacity);
         let problem = Problem {
             settings: scoring.settings,
@@ -198,7 +193,7 @@ impl Op for Fused {
                 spans: &scoring.spans(step),
                 mask_strides: Scoring::strides(scoring.mask, step),
                 bias_strides: Scoring::strides(scoring.bias, step),
-                dropout: step.mask(site),
+                dropout: step.mask(scoring.site),
             };
             kernel.record(&live, commands)
         }))

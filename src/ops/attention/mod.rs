@@ -2,13 +2,17 @@
 
 mod cpu;
 mod fused;
+mod one_query;
+mod tile;
 
+use super::Affine;
 use super::heads::Heads;
 use super::scores::Scoring;
 use super::softmax::Softmax;
 use crate::error::ensure;
 use crate::graph::{Count, Dim, Graph, Shape, Tensor};
 use crate::{Attention, Error, Result};
+use one_query::OneQuery;
 
 /// Which kernels compute an attention. They agree, dropout included.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -114,9 +118,30 @@ impl Graph {
         self.fused_attention(sources, scoring, value_width)
     }
 
+    /// Fused attention of `query` on the keys and values that `layers` make, side by side, of
+    /// `inputs.key`.
+    pub(crate) fn attention_through(
+        &mut self,
+        query: Tensor,
+        layers: Affine,
+        widths: [usize; 3],
+        inputs: AttentionInputs,
+        settings: Attention,
+    ) -> Result<Attended> {
+        let (scoring, value_width) = self.scoring(inputs, settings, widths)?;
+        let joined = self.affine(inputs.key, layers)?;
+        let attended = self.fused_attention(vec![query, joined], scoring, value_width)?;
+        if OneQuery::suits(&scoring, inputs.key, joined) {
+            let tensors = [query, inputs.key, layers.weight, attended.output];
+            let shortcut = OneQuery::new(self, scoring, tensors, layers.bias);
+            self.shorten_on_cpu(2, shortcut);
+        }
+        Ok(attended)
+    }
+
     /// Checks all shapes, and also returns the width of a head of values.
     fn scoring(
-        &self,
+        &mut self,
         inputs: AttentionInputs,
         settings: Attention,
         widths: [usize; 3],
@@ -176,6 +201,7 @@ impl Graph {
             key_rows: key.shape.rows,
             mask,
             bias,
+            site: self.dropout_site(settings.dropout)?,
         };
         Ok((scoring, widths[2] / kv_heads))
     }
@@ -212,7 +238,7 @@ impl Graph {
             weights,
             scoring,
         })?;
-        let weights = self.dropout(weights, scoring.settings.dropout)?;
+        let weights = self.gate(weights, scoring.site.into())?;
         let mixed = self.matmul(weights, value)?;
 
         let output = self.tensor(Shape::matrix(scoring.query_rows, heads * value_width));
