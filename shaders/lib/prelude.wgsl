@@ -66,17 +66,28 @@ fn decay(x: vec4f) -> vec4f {
 var<storage, {{ buffer.access }}> {{ name }}: array<{{ buffer.element }}>;
 
 # if buffer.element in ["f32", "vec4f"]
+fn {{ name }}_or_zero(index: u32, inside: bool) -> {{ buffer.element }} {
+  # if buffer.access == "read"
+    // A tile's loads are many, and with a branch in each, SwiftShader compiles for minutes.
+    return select({{ buffer.element }}(), {{ name }}[select(0u, index, inside)], inside);
+  # else
+    // Another thread may be writing element 0.
+    if inside { return {{ name }}[index]; }
+    return {{ buffer.element }}();
+  # endif
+}
+
 fn load_{{ name }}(at: Matrix, row: u32, column: u32) -> vec4f {
-    var quad = vec4f();
     let index = at.start + row * at.stride + column;
   # if buffer.element == "vec4f"
-    if row < at.rows && column < at.columns { quad = {{ name }}[index / 4u]; }
+    return {{ name }}_or_zero(index / 4u, (row < at.rows) & (column < at.columns));
   # else
+    return vec4f(
     # for i in range(4)
-    if row < at.rows && column + {{ i }}u < at.columns { quad.{{ "xyzw"[i] }} = {{ name }}[index + {{ i }}u]; }
+        {{ name }}_or_zero(index + {{ i }}u, (row < at.rows) & (column + {{ i }}u < at.columns)),
     # endfor
+    );
   # endif
-    return quad;
 }
 
   # if buffer.access == "read_write"
