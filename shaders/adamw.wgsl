@@ -14,18 +14,25 @@ fn run(group: u32, thread: u32) {
     let column = place.column;
     let state = control[0];
 
-    let g = load_gradient(at, 0u, column) * state.gradient_factor;
-    store_gradient(at, 0u, column, vec4f());
+    let raw = load_gradient(at, 0u, column);
+    var first = load_first_moment(at, 0u, column);
+    var second = load_second_moment(at, 0u, column);
+    // Most of a pretrained vocabulary never occurs, and its zeros need not be written again.
+    let is_used = any((bitcast<vec4u>(raw) | bitcast<vec4u>(first) | bitcast<vec4u>(second)) != vec4u());
+    if is_used {
+        store_gradient(at, 0u, column, vec4f());
+    }
     if state.skip != 0u {
         return;
     }
 
-    var first = load_first_moment(at, 0u, column);
-    var second = load_second_moment(at, 0u, column);
-    first += params.first_rate * (g - first);
-    second += params.second_rate * (g * g - second);
-    store_first_moment(at, 0u, column, first);
-    store_second_moment(at, 0u, column, second);
+    if is_used {
+        let g = raw * state.gradient_factor;
+        first += params.first_rate * (g - first);
+        second += params.second_rate * (g * g - second);
+        store_first_moment(at, 0u, column, first);
+        store_second_moment(at, 0u, column, second);
+    }
 
     let root = sqrt(state.second_correction);
     let step = params.learning_rate * root / state.first_correction;

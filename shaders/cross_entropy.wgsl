@@ -26,7 +26,8 @@ fn run(group: u32, thread: u32) {
     let at = dense(0u, params.rows, params.columns);
     let row = row_of(group, thread);
     let label = table[params.labels + min(row, params.rows - 1u)];
-    let own = vec4f(load_logits(at, row, label & ~3u)[label & 3u]);
+    let is_label = quad_from(label & ~3u) == vec4u(label);
+    let own = vec4f(sum4(select(vec4f(), load_logits(at, row, label & ~3u), is_label)));
 
     var peaks = own;
     {{ each_quad }} {

@@ -29,6 +29,7 @@ pub fn cases() -> Vec<Case> {
             let x = tokens(rig, 700..=900, 7)?;
             Linear::new(5).apply(&mut rig.graph, "linear", x)
         }),
+        case("matmul, feed-forward pairs", feed_forward),
         case("matmul, tanh", |rig| {
             let x = tokens(rig, 20..=60, 3)?;
             (Linear::new(5).activation(Activation::Tanh)).apply(&mut rig.graph, "linear", x)
@@ -151,6 +152,20 @@ fn linear(rig: &mut Rig) -> Result<Tensor> {
         .dropout(0.2)
         .residual(x);
     layer.apply(&mut rig.graph, "linear", x)
+}
+
+/// The first hidden layer's mask and slope are applied by the next layer's backward. The second's
+/// cannot be, because the sum hands the same gradient to `x`.
+fn feed_forward(rig: &mut Rig) -> Result<Tensor> {
+    let x = tokens(rig, 20..=60, 12)?;
+    let (graph, hidden) = (
+        &mut rig.graph,
+        Linear::new(12).activation(Activation::Gelu).dropout(0.2),
+    );
+    let first = hidden.apply(graph, "first", x)?;
+    let second = hidden.apply(graph, "second", first)?;
+    let sum = graph.add(second, x)?;
+    Linear::new(5).apply(graph, "last", sum)
 }
 
 /// Queries, keys and values in one tensor, as a joined projection leaves them.

@@ -160,6 +160,24 @@ mod tests {
         }
     }
 
+    /// With many threads, products are cut by columns as well as by rows.
+    #[test]
+    fn the_number_of_threads_changes_only_the_rounding() {
+        let pools = [1, 12].map(|threads| {
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .build()
+                .unwrap()
+        });
+        for case in cases() {
+            let run = || Rig::run(&case, &Device::cpu(), 0, None).block_on().unwrap();
+            let [alone, shared] = pools.each_ref().map(|pool| pool.install(run));
+            for (alone, shared) in alone.arrays().zip(shared.arrays()) {
+                assert!(Comparison::new(shared, alone, 1e-5).passed, "{}", case.name);
+            }
+        }
+    }
+
     /// Rows this narrow go 16 to a workgroup. It is too slow to be among the usual cases.
     #[test]
     #[ignore = "needs a GPU adapter"]

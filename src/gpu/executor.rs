@@ -188,6 +188,13 @@ impl Executor {
     fn queue_commands(&mut self) -> Result<()> {
         let (kernels, queue) = (&self.gpu.kernels, &self.gpu.queue);
         let device = &kernels.device;
+        // A software driver's submit blocks until the last has run, which a probe would take for work.
+        let is_software = || device.adapter_info().device_type == wgpu::DeviceType::Cpu;
+        let most_in_flight = if self.probe.is_some() && is_software() {
+            0
+        } else {
+            IN_FLIGHT
+        };
         for dispatches in self.commands.submits() {
             let submitted = kernels.guarded(SUBMITTING, || {
                 let mut encoder = device.create_command_encoder(&Default::default());
@@ -196,7 +203,7 @@ impl Executor {
             });
             self.in_flight
                 .extend(self.gpu.check_alive().and(submitted)?);
-            if self.in_flight.len() > IN_FLIGHT {
+            if self.in_flight.len() > most_in_flight {
                 let _waiting = self.probe.as_ref().map(Probe::waiting);
                 kernels.wait(self.in_flight.pop_front())?;
             }

@@ -3,16 +3,13 @@
 use naga::valid::{Capabilities, FunctionInfo};
 use naga::{AddressSpace, Block, Expression, Function, Module, Statement, TypeInner};
 
-use super::{Outcome, validate};
+use super::{Outcome, functions, validate};
 
 /// Refuses a store to a vector's component that is chosen at run time. A storage buffer is exempt,
 /// because HLSL addresses it by bytes.
 pub(super) fn check(module: &Module) -> Outcome {
     let info = validate(module, Capabilities::empty())?;
-    let functions = (module.functions.iter()).map(|(handle, function)| (function, &info[handle]));
-    let entry_points = (module.entry_points.iter().enumerate())
-        .map(|(index, entry)| (&entry.function, info.get_entry_point(index)));
-    for (function, info) in functions.chain(entry_points) {
+    for (function, info) in functions(module, &info) {
         if has_chosen_store(module, (function, info), &function.body) {
             let name = function.name.as_deref().unwrap_or_default();
             return Err(format!(

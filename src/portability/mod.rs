@@ -1,13 +1,14 @@
 //! Tests that every shader reaches Vulkan, Metal and DX12, on a machine that has none of them.
 
 mod fxc;
+mod registers;
 mod variants;
 
 use std::error::Error;
 use std::{env, fs, path::Path};
 
 use naga::back::{hlsl, msl, spv};
-use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
 
 use crate::Tier;
 use crate::kernels::Fragment;
@@ -67,9 +68,21 @@ fn for_each_variant(
     println!("{tier} {fragment:?}: {} variants", variants.len());
     for variant in variants {
         let module = naga::front::wgsl::parse_str(&variant.wgsl)?;
-        test(&variant, &module).map_err(|error| format!("{}: {error}", variant.name))?;
+        let outcome = registers::check(&module).and_then(|()| test(&variant, &module));
+        outcome.map_err(|error| format!("{}: {error}", variant.name))?;
     }
     Ok(())
+}
+
+/// All functions, entry points included.
+fn functions<'a>(
+    module: &'a naga::Module,
+    info: &'a ModuleInfo,
+) -> impl Iterator<Item = (&'a naga::Function, &'a FunctionInfo)> {
+    let functions = (module.functions.iter()).map(|(handle, function)| (function, &info[handle]));
+    let entry_points = (module.entry_points.iter().enumerate())
+        .map(|(index, entry)| (&entry.function, info.get_entry_point(index)));
+    functions.chain(entry_points)
 }
 
 fn validate(module: &naga::Module, capabilities: Capabilities) -> Outcome<ModuleInfo> {

@@ -1,7 +1,7 @@
 //! Attention over random shapes and combinations of masks, against the f64 reference.
 
 use wgpu_attn::check::Comparison;
-use wgpu_attn::{Device, FutureExt, Implementation, Tier};
+use wgpu_attn::{Broadcast, Device, FutureExt, Implementation, Tier};
 
 use crate::fixture::assert_close;
 use crate::reference::Problem;
@@ -48,6 +48,14 @@ pub fn add(suite: &mut Suite) {
             device,
             &Problem::plain(3, [1, 1], [3, 1024], [vec![3], vec![1024]], [64, 64]),
         )
+    });
+    suite.add("attention::a_window_hides_whole_tiles", On::Cpu, |device| {
+        let mut problem = Problem::plain(5, [2, 1], [700; 2], [vec![700], vec![690]], [8, 5]);
+        // The queries from 128 to 255 see nothing at all.
+        let sees = |query: usize, key| query / 128 != 1 && query.abs_diff(key) < 50;
+        let mask = (0..700 * 700).map(|at| sees(at / 700, at % 700));
+        (problem.mask, problem.dropout) = (Some((mask.collect(), Broadcast::Shared)), 0.25);
+        agrees_with_the_reference(device, &problem)
     });
     suite.add(
         "attention::gradients_repeat_bit_for_bit",
