@@ -39,6 +39,14 @@ pub(crate) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(body)
 }
 
+/// Starts to fetch a row that lies where the processor cannot foresee, such as in a large table.
+#[inline(always)]
+pub(crate) fn prefetch(row: &[f32]) {
+    for index in (0..row.len()).step_by(LANES) {
+        prefetch_index::prefetch_index(row, index);
+    }
+}
+
 /// `exp(x)` for `x ≤ 0`, to two units in the last place; 0 below −87.
 #[inline(always)]
 pub(crate) fn decay(x: f32) -> f32 {

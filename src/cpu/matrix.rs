@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::Buffer;
 use super::math::{LANES, map};
+use super::{Buffer, pieces};
 
 /// A matrix to read. Every element `row * row_stride + column * column_stride` is within `elements`.
 #[derive(Debug, Clone, Copy)]
@@ -206,6 +206,19 @@ impl<'a> MatrixMut<'a> {
 
     /// `self = a · b · scale`, or with `accumulate`, `self += …`. It runs on the calling thread.
     pub fn multiply(&mut self, a: Matrix, b: Matrix, scale: f32, accumulate: bool) {
+        // gemm copies a transposed right operand element by element, which a few rows cannot repay.
+        // For a result of up to 256 elements it takes dot products instead, which suit a long depth.
+        assert!(b.columns == self.columns);
+        let is_dots = a.column_stride == 1 && b.row_stride == 1;
+        if !is_dots || !(2..=48.min(a.columns / 6)).contains(&a.rows) {
+            return self.gemm(a, b, scale, accumulate);
+        }
+        for columns in pieces(b.columns, 256 / a.rows / 4 * 4) {
+            (self.columns(columns.clone())).gemm(a, b.columns(columns), scale, accumulate);
+        }
+    }
+
+    fn gemm(&mut self, a: Matrix, b: Matrix, scale: f32, accumulate: bool) {
         assert!((a.rows, a.columns, b.columns) == (self.rows, b.rows, self.columns));
         // SAFETY: the shapes agree, so by the two types' invariants gemm reads within `a` and `b`,
         // and touches only this matrix's own elements, which no shared slice can overlap.

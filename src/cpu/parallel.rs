@@ -1,6 +1,7 @@
 //! Spreads work over threads, when there is enough to repay waking them.
 //!
-//! Costs are in the floating-point operations that a matmul would do in the same time.
+//! Costs are in the floating-point operations that a matmul would do in the same time. Where work is
+//! cut depends only on its cost and the number of threads, so that runs repeat.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -11,8 +12,13 @@ use rayon::prelude::*;
 use super::MatrixMut;
 use super::math::LANES;
 
-/// The least work to hand to a thread: some 10 µs.
-const GRAIN: usize = 2_000_000;
+/// The least work that repays waking the threads: some 50 µs.
+const WAKING: usize = 12_000_000;
+/// The least work to hand to a thread that is awake. It is small so that light ops are cut like the
+/// products around them, and each row stays in one core's cache.
+const GRAIN: usize = 400_000;
+/// The same for a product, each of whose parts reads much of the right operand.
+const PRODUCT_GRAIN: usize = 2_000_000;
 
 thread_local! {
     /// Whether this thread has spread any work since its program began.
@@ -45,7 +51,8 @@ pub(crate) fn for_tasks<T: Send, S>(
     work: impl Fn(&mut S, T) + Send + Sync,
 ) {
     let shares = total_cost / GRAIN;
-    if shares < 2 || tasks.len() < 2 {
+    let are_awake = rayon::current_thread_index().is_some();
+    if shares < 2 || tasks.len() < 2 || !are_awake && total_cost < WAKING {
         let mut scratch = scratch();
         tasks.into_iter().for_each(|task| work(&mut scratch, task));
     } else {
@@ -90,7 +97,7 @@ pub(crate) fn for_bands<'a, const N: usize>(
         return;
     }
     let total_cost = items.saturating_mul(cost_per_item);
-    let count = threads_for(total_cost).min(items);
+    let count = threads_for(total_cost / GRAIN).min(items);
     let mut take = |rows: Option<usize>| {
         (outputs.each_mut()).map(|output| output.take_rows(rows.unwrap_or(output.height())))
     };
@@ -126,7 +133,7 @@ pub(crate) fn for_blocks<'a, const N: usize>(
         (height * width).saturating_mul(cost_per_element),
         width.div_ceil(COLUMN_UNIT),
     );
-    let threads = threads_for(total_cost);
+    let threads = threads_for(total_cost / PRODUCT_GRAIN);
     let mut cuts = (1..=threads.min(units)).filter(|across| threads.is_multiple_of(*across));
     let finest = cuts.clone().next_back().unwrap_or(1);
     let across = cuts
@@ -161,8 +168,8 @@ pub(crate) fn pieces(len: usize, size: usize) -> impl Iterator<Item = Range<usiz
         .map(move |start| start..len.min(start + size))
 }
 
-fn threads_for(cost: usize) -> usize {
-    (cost / GRAIN).clamp(1, rayon::current_num_threads())
+fn threads_for(shares: usize) -> usize {
+    shares.clamp(1, rayon::current_num_threads())
 }
 
 /// [`for_bands`] where the items are the rows themselves, and an element costs `cost_per_element`.

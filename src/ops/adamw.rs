@@ -5,7 +5,7 @@ use super::gradient_norm::GradientNorm;
 use super::grids::{THREADS, quad_grid};
 use super::{Control, Op};
 use crate::Result;
-use crate::cpu::math::map;
+use crate::cpu::math::{map, prefetch};
 use crate::cpu::{Frame, for_bands, vectorized};
 use crate::error::ensure;
 use crate::gpu::{Binder, Recorder};
@@ -208,7 +208,12 @@ impl Op for Update {
             cost,
             |band, mut matrices| {
                 let top = rows.at(band.start);
-                vectorized!(for index in band {
+                vectorized!(for index in band.clone() {
+                    if rows.listed.is_some() && index + 2 < band.end {
+                        for matrix in &mut matrices {
+                            prefetch(matrix.row(rows.at(index + 2) - top));
+                        }
+                    }
                     let row = rows.at(index) - top;
                     let [weights, gradient, first, second] = &mut matrices;
                     let row = [
