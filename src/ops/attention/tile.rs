@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::cpu::math::{LANES, Lanes, decay, lanes};
+use crate::cpu::math::{LANES, Lanes, decay, lanes, prefetch};
 use crate::cpu::{Buffer, Matrix, MatrixMut};
 use crate::dropout::Mask;
 use crate::ops::scores::weight;
@@ -37,6 +37,8 @@ impl Tile {
         (self.keys, self.queries) = (0..rows.width(), rows.height());
         let [height, pitch] = self.padded();
         let room = self.room.scratch(height * pitch);
+        // A head's rows lie far apart, and this is where they are first read.
+        (0..self.queries).for_each(|query| prefetch(rows.row(query)));
         for query in 0..self.queries {
             for (line, value) in room.chunks_exact_mut(pitch).zip(rows.row(query)) {
                 line[query] = *value;
