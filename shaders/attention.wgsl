@@ -24,30 +24,29 @@ fn run(group: u32, thread: u32) {
 # endfor
 
     for (var side = 0u; side < key_end(sequence, top); side += COLUMNS) {
-        let keys = quad_from(side + sum_column(0u));
         var tile = query_dot_key(query_at, top, key_at, side);
-# for i in range(4)
-        tile[{{ i }}] = score(sequence, head, vec4u(queries[{{ i }}]), keys, tile[{{ i }}]);
+        var own_peaks = vec4f(LOWEST);
+# for i in range(quads)
+        tile[{{ i }}] = score(sequence, head, vec4u(queries[{{ i % 4 }}]), others(side, {{ i }}u), tile[{{ i }}]);
+        own_peaks[{{ i % 4 }}] = max(own_peaks[{{ i % 4 }}], max4(tile[{{ i }}]));
 # endfor
-        let own_peaks = vec4f(max4(tile[0]), max4(tile[1]), max4(tile[2]), max4(tile[3]));
         let new_peaks = max(peaks, max_lanes(own_peaks, thread));
         let fade = decay(peaks - new_peaks);
         peaks = new_peaks;
         totals *= fade;
-# for i in range(4)
-        tile[{{ i }}] = weigh(tile[{{ i }}], vec4f(peaks[{{ i }}]));
-        totals[{{ i }}] += sum4(tile[{{ i }}]);
-        tile[{{ i }}] *= kept(sequence, head, vec4u(queries[{{ i }}]), keys);
+# for i in range(quads)
+        tile[{{ i }}] = weigh(tile[{{ i }}], vec4f(peaks[{{ i % 4 }}]));
+        totals[{{ i % 4 }}] += sum4(tile[{{ i }}]);
+        tile[{{ i }}] *= kept(sequence, head, vec4u(queries[{{ i % 4 }}]), others(side, {{ i }}u));
 # endfor
 
-        share_weights(tile);
 # for chunk in value_chunks
         {
             {{ begin("added") }}
-            {{ mix("added", "value", chunk) }}
+            {{ mix("added", "tile", "value", chunk) }}
             {{ end("added") }}
-  # for i in range(4)
-            mixed{{ chunk }}[{{ i }}] = mixed{{ chunk }}[{{ i }}] * fade[{{ i }}] + added[{{ i }}];
+  # for i in range(quads)
+            mixed{{ chunk }}[{{ i }}] = mixed{{ chunk }}[{{ i }}] * fade[{{ i % 4 }}] + added[{{ i }}];
   # endfor
         }
 # endfor

@@ -41,34 +41,36 @@ fn run(group: u32, thread: u32) {
         let d_output_at = query_rows(params.d_output, sequence, head, VALUE_WIDTH);
 
         for (var side = query_start(sequence, top); side < sequence.queries; side += COLUMNS) {
-            let queries = quad_from(side + sum_column(0u));
-            // Peaks, inverses and deltas, each with one component a query.
-            let saved = transpose(mat4x4f(
-# for i in range(4)
-                load_stats(stats_of(sequence, head), queries[{{ i }}], 0u),
-# endfor
-            ));
             var weights = key_dot_query(key_at, top, query_at, side);
             var applied = Sums();
-# for i in range(4)
-            weights[{{ i }}] = weigh(score(sequence, head, queries, vec4u(keys[{{ i }}]), weights[{{ i }}]), saved[0]) * saved[1];
-            applied[{{ i }}] = weights[{{ i }}] * kept(sequence, head, queries, vec4u(keys[{{ i }}]));
+# for block in range(column_blocks)
+            let queries{{ block }} = others(side, {{ 4 * block }}u);
+            // Peaks, inverses and deltas, each with one component a query.
+            let saved{{ block }} = transpose(mat4x4f(
+  # for i in range(4)
+                load_stats(stats_of(sequence, head), queries{{ block }}[{{ i }}], 0u),
+  # endfor
+            ));
+  # for i in range(4 * block, 4 * block + 4)
+            {
+                let asked = vec4u(keys[{{ i % 4 }}]);
+                let scores = score(sequence, head, queries{{ block }}, asked, weights[{{ i }}]);
+                weights[{{ i }}] = weigh(scores, saved{{ block }}[0]) * saved{{ block }}[1];
+                applied[{{ i }}] = weights[{{ i }}] * kept(sequence, head, queries{{ block }}, asked);
+            }
+  # endfor
 # endfor
 
-# if d_value_in
-            share_weights(applied);
-  # for chunk in value_chunks
-            {{ mix("value_gradient" ~ chunk, "d_output", chunk) }}
-  # endfor
-# endif
+# for chunk in value_chunks if d_value_in
+            {{ mix("value_gradient" ~ chunk, "applied", "d_output", chunk) }}
+# endfor
 # if d_key_in
             var d_scores = value_dot_d_output(value_at, top, d_output_at, side);
-  # for i in range(4)
-            d_scores[{{ i }}] = applied[{{ i }}] * d_scores[{{ i }}] - weights[{{ i }}] * saved[2];
+  # for i in range(quads)
+            d_scores[{{ i }}] = applied[{{ i }}] * d_scores[{{ i }}] - weights[{{ i }}] * saved{{ i // 4 }}[2];
   # endfor
-            share_weights(d_scores);
   # for chunk in key_chunks
-            {{ mix("key_gradient" ~ chunk, "query", chunk) }}
+            {{ mix("key_gradient" ~ chunk, "d_scores", "query", chunk) }}
   # endfor
 # endif
         }

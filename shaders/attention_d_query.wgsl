@@ -28,7 +28,7 @@ fn run(group: u32, thread: u32) {
 # if output
     let output_at = query_rows(params.output, sequence, head, VALUE_WIDTH);
     var deltas = vec4f();
-    for (var column = sum_column(0u); column < VALUE_WIDTH; column += COLUMNS) {
+    for (var column = sum_column(0u); column < VALUE_WIDTH; column += DEPTH) {
   # for i in range(4)
         deltas[{{ i }}] += dot(load_output(output_at, queries[{{ i }}], column), load_d_output(d_output_at, queries[{{ i }}], column));
   # endfor
@@ -52,20 +52,19 @@ fn run(group: u32, thread: u32) {
   # endfor
 
     for (var side = 0u; side < key_end(sequence, top); side += COLUMNS) {
-        let keys = quad_from(side + sum_column(0u));
         let products = query_dot_key(query_at, top, key_at, side);
         var tile = d_output_dot_value(d_output_at, top, value_at, side);
-  # for i in range(4)
+  # for i in range(quads)
         {
-            let asking = vec4u(queries[{{ i }}]);
+            let asking = vec4u(queries[{{ i % 4 }}]);
+            let keys = others(side, {{ i }}u);
             let scores = score(sequence, head, asking, keys, products[{{ i }}]);
-            let weights = weigh(scores, vec4f(saved[0][{{ i }}])) * saved[1][{{ i }}];
-            tile[{{ i }}] = weights * (tile[{{ i }}] * kept(sequence, head, asking, keys) - saved[2][{{ i }}]);
+            let weights = weigh(scores, vec4f(saved[0][{{ i % 4 }}])) * saved[1][{{ i % 4 }}];
+            tile[{{ i }}] = weights * (tile[{{ i }}] * kept(sequence, head, asking, keys) - saved[2][{{ i % 4 }}]);
         }
   # endfor
-        share_weights(tile);
   # for chunk in key_chunks
-        {{ mix("gradient" ~ chunk, "key", chunk) }}
+        {{ mix("gradient" ~ chunk, "tile", "key", chunk) }}
   # endfor
     }
 

@@ -7,9 +7,9 @@
 //   stats             [all queries, heads] of (largest score, 1 / sum of exponentials, output · d_output)
 //
 // A team owns ROWS rows of one head of one sequence, and walks over the other side COLUMNS at a
-// time. A thread holds one 4 × 4 block of each tile. For short sequences a workgroup has several
-// teams, on different heads. A tile past its sequence's end walks over nothing, but does not return
-// early: naga refuses cooperative matrices after a return.
+// time. A thread holds one or two 4 × 4 blocks of each tile, on the same rows. For short sequences a
+// workgroup has several teams, on different heads. A tile past its sequence's end walks over
+// nothing, but does not return early: naga refuses cooperative matrices after a return.
 # include "lib/tile.wgsl"
 # include "lib/lanes.wgsl"
 # include "lib/scores.wgsl"
@@ -95,30 +95,31 @@ fn {{ own }}_dot_{{ other }}(own_at: Matrix, top: u32, other_at: Matrix, side: u
 }
 # endmacro
 
-// Makes this thread's block of weights part of the left tile, for `mix`.
-fn share_weights(weights: Sums) {
-    workgroupBarrier();
-# for i in range(4)
-    put_left(sum_row({{ i }}u), sum_column({{ i }}u), weights[{{ i }}]);
-# endfor
+// The positions on the other side that this thread's quad `i` of the tile at `side` belongs to.
+fn others(side: u32, i: u32) -> vec4u {
+    return quad_from(side + sum_column(i));
 }
 
-## sums += the shared weights · one chunk of the columns of `buffer`'s rows from `side` on.
-# macro mix(sums, buffer, chunk)
+## sums += the tile `weights` · one chunk of the columns of `buffer`'s rows from `side` on. The left tile
+## has room for one block of every thread, which stays there for later chunks if it is the only one.
+# macro mix(sums, weights, buffer, chunk)
+  # for block in range(column_blocks)
     {
-        let fetched = {{ fetch("right", buffer, buffer ~ "_at", "side", chunk * columns ~ "u") }};
-  # if chunk > 0
+        let fetched = {{ fetch("right", buffer, buffer ~ "_at", "side + " ~ block * depth ~ "u", chunk * columns ~ "u") }};
         workgroupBarrier();
-  # endif
+    # for i in range(4) if chunk == 0 or column_blocks > 1
+        put_left(sum_row({{ i }}u), sum_column(0u), {{ weights }}[{{ 4 * block + i }}]);
+    # endfor
         {{ stash("right", "fetched") }}
         workgroupBarrier();
         {{ multiply(sums, "left", "right") }}
     }
+  # endfor
 # endmacro
 
 ## Writes one chunk of the columns of the tile's rows, each times its one of `factors`.
 # macro store_chunk(buffer, matrix, chunk, sums, factors)
-  # for i in range(4)
-    store_{{ buffer }}({{ matrix }}, top + sum_row({{ i }}u), {{ chunk * columns }}u + sum_column({{ i }}u), {{ sums }}[{{ i }}] * {{ factors }}[{{ i }}]);
+  # for i in range(quads)
+    store_{{ buffer }}({{ matrix }}, top + sum_row({{ i }}u), {{ chunk * columns }}u + sum_column({{ i }}u), {{ sums }}[{{ i }}] * {{ factors }}[{{ i % 4 }}]);
   # endfor
 # endmacro

@@ -48,6 +48,12 @@ pub fn cases() -> Vec<Case> {
         case("attention, cross with mask and bias", |rig| {
             masked(rig, Implementation::Fused)
         }),
+        Case {
+            tile: Some(TileSize::Large),
+            ..case("attention, cross with mask and bias, large tiles", |rig| {
+                masked(rig, Implementation::Fused)
+            })
+        },
         case("attention, one query", one_query),
         case(
             "attention, one query with its layers",

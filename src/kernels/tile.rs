@@ -42,6 +42,11 @@ pub(super) struct Tile {
 /// Workgroups that keep a large GPU busy.
 pub(super) const BUSY_GROUPS: usize = 128;
 
+/// Whether a workgroup has twice WebGPU's default memory, as Metal and DX12 always give.
+fn is_roomy(kernels: &Kernels) -> bool {
+    kernels.limits.max_compute_workgroup_storage_size >= 32 * 1024
+}
+
 impl Tile {
     /// The largest tile that still gives `blocks` matrices of `rows × columns` enough workgroups.
     pub fn for_matmul(kernels: &Kernels, blocks: usize, rows: usize, columns: usize) -> Self {
@@ -56,7 +61,7 @@ impl Tile {
     }
 
     fn matmul(kernels: &Kernels, size: TileSize) -> Self {
-        let roomy = kernels.limits.max_compute_workgroup_storage_size >= 32 * 1024;
+        let roomy = is_roomy(kernels);
         let fragment = kernels.fragment;
         let (team, blocks, depth) = match (size, fragment) {
             (TileSize::Small, _) => ([8, 8], [1, 1], 32),
@@ -74,17 +79,19 @@ impl Tile {
         }
     }
 
-    /// Attention's weights are the left tile of its second product, so `depth` equals `columns`.
+    /// Attention's weights are the left tile of its second product, a block of each thread at a time,
+    /// so `depth` is the width of those blocks together.
     pub fn attention(kernels: &Kernels, size: TileSize, heads: usize) -> Self {
         let fragment = kernels.fragment;
-        let (team, teams) = match (size, fragment) {
-            (TileSize::Small, None) => ([4, 4], 1 << heads.trailing_zeros().min(2)),
-            (TileSize::Small | TileSize::Medium, _) => ([8, 8], 1),
-            (TileSize::Large, _) => ([16, 8], 1),
+        let (team, across, teams) = match (size, fragment) {
+            (TileSize::Small, None) => ([4, 4], 1, 1 << heads.trailing_zeros().min(2)),
+            (TileSize::Small, Some(_)) => ([8, 8], 1, 1),
+            (TileSize::Large, _) if is_roomy(kernels) => ([16, 8], 2, 1),
+            (TileSize::Medium | TileSize::Large, _) => ([16, 8], 1, 1),
         };
         Self {
             team,
-            blocks: [1, 1],
+            blocks: [1, across],
             depth: 4 * team[1],
             teams,
             fragment,

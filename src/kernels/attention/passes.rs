@@ -94,10 +94,13 @@ impl AttentionKernel {
     /// The backward if there are `gradients`, else the forward. If those of keys and values share a
     /// buffer, they must have the same region.
     pub fn new(kernels: &Kernels, problem: &Problem, gradients: Option<&Operands>) -> Result<Self> {
+        let widest = problem.key_width.max(problem.value_width);
         let sizes = match kernels.options.tile {
             Some(size) => vec![size],
             None if problem.longest <= SHORT => vec![TileSize::Small],
-            None => vec![TileSize::Small, TileSize::Large],
+            // A large tile would mostly pad a narrower head, and overflow the registers with a wider one.
+            None if (33..=64).contains(&widest) => vec![TileSize::Small, TileSize::Large],
+            None => vec![TileSize::Small, TileSize::Medium],
         };
         let variant = |size| {
             let tile = Tile::attention(kernels, size, problem.settings.kv_heads);
@@ -265,7 +268,7 @@ impl Planner<'_> {
         let (problem, tile) = (self.problem, self.tile);
         tile.specialise(Shader::new::<Params>(name, tile.threads()))
             .set("spans", SPANS)
-            .set("lanes", tile.columns() / 4)
+            .set("lanes", tile.depth / 4)
             .set("key_width", problem.key_width)
             .set("value_width", problem.value_width)
             .set(
