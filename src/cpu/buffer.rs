@@ -2,12 +2,10 @@
 
 use std::ops::{Deref, DerefMut};
 
+use super::math::LANES;
 use crate::{Error, Result};
 
-/// The elements of a cache line.
-const LINE: usize = 16;
-
-/// Zeros that start on a cache line. The system backs them with memory only once they are written.
+/// Zeros that start on a whole vector, which is a cache line. The system backs them with memory only once they are written.
 #[derive(Default)]
 pub(crate) struct Buffer(Vec<f32>);
 
@@ -19,7 +17,7 @@ impl Buffer {
                 len >> 18
             ))
         };
-        bytemuck::try_zeroed_vec(len.saturating_add(LINE))
+        bytemuck::try_zeroed_vec(len.saturating_add(LANES))
             .map(Self)
             .map_err(out_of_memory)
     }
@@ -27,13 +25,13 @@ impl Buffer {
     /// A kernel's scratch space, which holds whatever was last written.
     pub fn scratch(&mut self, len: usize) -> &mut [f32] {
         if self.len() < len {
-            self.0 = vec![0.0; len + LINE];
+            self.0 = vec![0.0; len + LANES];
         }
         &mut self[..len]
     }
 
     fn start(&self) -> usize {
-        (self.0.as_ptr().addr().wrapping_neg() / 4 % LINE).min(self.0.len())
+        (self.0.as_ptr().addr().wrapping_neg() / 4 % LANES).min(self.0.len())
     }
 }
 

@@ -21,8 +21,8 @@ const GRAIN: usize = 400_000;
 const PRODUCT_GRAIN: usize = 2_000_000;
 
 thread_local! {
-    /// Whether this thread has spread any work since its program began.
-    static HAS_SPREAD: Cell<bool> = const { Cell::new(false) };
+    /// Whether the program that this thread runs has woken the others.
+    static HAS_WOKEN: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Where a session's programs run. Moving to rayon's threads and back takes two wake-ups: once for a
@@ -34,12 +34,17 @@ pub(super) struct Venue {
 
 impl Venue {
     pub fn run(&mut self, program: impl FnOnce() + Send) {
-        if self.in_pool {
-            return rayon::scope(|_| program());
-        }
-        HAS_SPREAD.set(false);
-        program();
-        self.in_pool = HAS_SPREAD.get();
+        let in_pool = self.in_pool;
+        let run = || {
+            HAS_WOKEN.set(in_pool);
+            program();
+            HAS_WOKEN.get()
+        };
+        self.in_pool |= if in_pool {
+            rayon::scope(|_| run())
+        } else {
+            run()
+        };
     }
 }
 
@@ -51,12 +56,11 @@ pub(crate) fn for_tasks<T: Send, S>(
     work: impl Fn(&mut S, T) + Send + Sync,
 ) {
     let shares = total_cost / GRAIN;
-    let are_awake = rayon::current_thread_index().is_some();
-    if shares < 2 || tasks.len() < 2 || !are_awake && total_cost < WAKING {
+    if shares < 2 || tasks.len() < 2 || !HAS_WOKEN.get() && total_cost < WAKING {
         let mut scratch = scratch();
         tasks.into_iter().for_each(|task| work(&mut scratch, task));
     } else {
-        HAS_SPREAD.set(true);
+        HAS_WOKEN.set(true);
         keep_threads_awake();
         let least = tasks.len() / shares;
         tasks
@@ -70,6 +74,8 @@ pub(crate) fn for_tasks<T: Send, S>(
 /// has them look for work for a few hundred microseconds more, giving way to other programs meanwhile.
 fn keep_threads_awake() {
     const LOOKS: usize = 1000;
+    // The thread that looks may have left a join of its own, to which it must get back.
+    const MOST_JOBS: usize = 32;
     static AWAKE: AtomicUsize = AtomicUsize::new(0);
     for _ in AWAKE.load(Relaxed) + 1..rayon::current_num_threads() {
         AWAKE.fetch_add(1, Relaxed);
@@ -78,7 +84,7 @@ fn keep_threads_awake() {
                 std::thread::yield_now();
                 rayon::yield_now() == Some(rayon::Yield::Executed)
             };
-            while (0..LOOKS).any(finds_work) {}
+            (0..MOST_JOBS).all(|_| (0..LOOKS).any(finds_work));
             AWAKE.fetch_sub(1, Relaxed);
         });
     }

@@ -259,7 +259,7 @@ impl Op for Matmul {
                     if let Some(activation) = self.activation {
                         activation.apply(c);
                     }
-                    // Only linear layers have dropout, and they have a single block.
+                    // A product with a gate has a single block.
                     drop_row(c, mask, [0, row, columns.start]);
                     if let Some((activation, at)) = self.gate.activation().zip(slope_at) {
                         activation.apply_slope(c, at.row(row));

@@ -152,7 +152,8 @@ impl Op for OneQuery {
     }
 
     fn inputs(&self) -> Vec<Tensor> {
-        tensors![self.query, self.x, self.weight, self.bias]
+        let Scoring { mask, bias, .. } = self.scoring;
+        tensors![self.query, self.x, self.weight, self.bias, mask, bias]
     }
 
     fn outputs(&self) -> Vec<Tensor> {
