@@ -97,10 +97,11 @@ impl Session {
 
 #[cfg(feature = "classifier")]
 impl super::Graph {
-    /// Keeps the weights of each unfused attention, before dropout, and returns them in order.
-    pub(crate) fn keep_attention_weights(&mut self) -> Result<Vec<Tensor>> {
+    /// Keeps the weights of the last `count` unfused attentions, before dropout, and returns them in order.
+    pub(crate) fn keep_attention_weights(&mut self, count: usize) -> Result<Vec<Tensor>> {
         let softmaxes = self.ops.iter().filter(|op| op.name() == "softmax");
-        let weights: Vec<_> = softmaxes.flat_map(|op| op.outputs()).collect();
+        let mut weights: Vec<_> = softmaxes.flat_map(|op| op.outputs()).collect();
+        weights.drain(..weights.len().saturating_sub(count));
         weights.iter().try_for_each(|tensor| self.keep(*tensor))?;
         Ok(weights)
     }

@@ -1,6 +1,6 @@
 //! What a model attends to, layer by layer and head by head.
 
-use super::{Capacity, Model, Network, Prediction, Predictor, Purpose};
+use super::{Capacity, Extras, Model, Network, Prediction, Predictor, Purpose};
 use crate::data::Dataset;
 use crate::error::ensure;
 use crate::graph::Count;
@@ -37,6 +37,15 @@ pub struct AttentionMap {
 impl Explainer {
     /// With room for examples of up to `longest` tokens, at most [`Predictor::LONGEST_EXPLAINED`].
     pub fn new(device: &Device, model: Model, longest: usize) -> Result<Self> {
+        Self::of_last_layers(device, model, longest, usize::MAX)
+    }
+
+    pub(super) fn of_last_layers(
+        device: &Device,
+        model: Model,
+        longest: usize,
+        explained_layers: usize,
+    ) -> Result<Self> {
         ensure!(
             longest <= Predictor::LONGEST_EXPLAINED,
             "attention is given for up to {} tokens, and the example has {longest}; use a shorter one",
@@ -50,13 +59,17 @@ impl Explainer {
             tokens: examples * longest,
         };
         Ok(Self {
-            network: Network::new(
+            network: Network::with_extras(
                 device,
                 &model.config,
                 Some(model.weights),
                 capacity,
                 Purpose::Inference,
                 Implementation::Unfused,
+                Extras {
+                    explained_layers,
+                    ..Extras::default()
+                },
             )?,
             temperature: model.temperature,
         })

@@ -19,6 +19,7 @@ pub use evaluation::{ClassScore, Confusion, Evaluation, Mistake};
 pub use explainer::{AttentionMap, Explainer, Explanation};
 #[cfg(not(target_family = "wasm"))]
 pub use hub::{Download, locate};
+pub(crate) use network::Extras;
 pub use network::{Capacity, Network, Purpose};
 pub use prediction::Prediction;
 pub use predictor::Predictor;

@@ -37,6 +37,15 @@ pub enum Purpose {
     },
 }
 
+/// What only a trainer or an explainer asks of a [`Network`].
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Extras<'a> {
+    /// Those of [`Graph::weighted_cross_entropy`].
+    pub class_weights: &'a [f32],
+    /// Of how many unfused attentions, from the last down, to keep the weights.
+    pub explained_layers: usize,
+}
+
 #[derive(Debug, Clone, Copy)]
 enum Input {
     Ids(Ids),
@@ -53,7 +62,7 @@ pub struct Network {
     sequences: Sequences,
     input: Input,
     pub(super) logits: Tensor,
-    /// Each attention's weights, if they are unfused and only predict.
+    /// The weights of the [explained layers](Extras::explained_layers).
     pub(super) attention: Vec<Tensor>,
 }
 
@@ -67,24 +76,25 @@ impl Network {
         purpose: Purpose,
         implementation: Implementation,
     ) -> Result<Self> {
-        Self::weighted(
+        Self::with_extras(
             device,
             config,
             weights,
             capacity,
-            (purpose, &[]),
+            purpose,
             implementation,
+            Extras::default(),
         )
     }
 
-    /// Like [`Self::new`], with the class weights of [`Graph::weighted_cross_entropy`].
-    pub(crate) fn weighted(
+    pub(crate) fn with_extras(
         device: &Device,
         config: &Config,
         weights: Option<Weights>,
         capacity: Capacity,
-        (purpose, class_weights): (Purpose, &[f32]),
+        purpose: Purpose,
         implementation: Implementation,
+        extras: Extras,
     ) -> Result<Self> {
         let seed = match purpose {
             Purpose::Inference => 0,
@@ -128,15 +138,12 @@ impl Network {
             config.labels.0.len(),
             implementation,
         )?;
-        let attention = match (purpose, implementation) {
-            (Purpose::Inference, Implementation::Unfused) => graph.keep_attention_weights()?,
-            _ => Vec::new(),
-        };
+        let attention = graph.keep_attention_weights(extras.explained_layers)?;
         match purpose {
             Purpose::Inference => graph.measure(logits)?,
             Purpose::Training {
                 label_smoothing, ..
-            } => graph.weighted_cross_entropy(logits, label_smoothing, class_weights)?,
+            } => graph.weighted_cross_entropy(logits, label_smoothing, extras.class_weights)?,
         }
         Ok(Self {
             session: Session::start(device, graph, weights, None)?,

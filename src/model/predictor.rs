@@ -78,18 +78,12 @@ impl Predictor {
         let fits = |length: &usize| (1..=Self::LONGEST_EXPLAINED).contains(length);
         let longest = data.lengths().filter(fits).max().unwrap_or(1);
         let model = Model::new(self.config.clone(), self.network.session.weights().await?);
-        let mut explainer = Explainer::new(&self.device, model, longest)?;
+        let mut explainer = Explainer::of_last_layers(&self.device, model, longest, 1)?;
         let mut shares = vec![Vec::new(); data.len()];
-        // One at a time, because an explanation holds the weights of every layer.
+        // One at a time, because an explanation holds a weight for each pair of tokens.
         for (example, _) in data.lengths().enumerate().filter(|(_, it)| fits(it)) {
             let explanations = explainer.explain(&data.subset(&[example])).await?;
-            shares[example].extend(
-                explanations[0]
-                    .layers
-                    .last()
-                    .into_iter()
-                    .flat_map(AttentionMap::shares),
-            );
+            shares[example].extend(explanations[0].layers.iter().flat_map(AttentionMap::shares));
         }
         Ok(shares)
     }

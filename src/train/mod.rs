@@ -11,7 +11,7 @@ pub use run::{History, Point, Run};
 use crate::data::{Dataset, MaxIndex, Thinning, shuffled};
 use crate::dropout::derive_seed;
 use crate::error::ensure;
-use crate::model::{Capacity, Config, Model, Network, Purpose};
+use crate::model::{Capacity, Config, Extras, Model, Network, Purpose};
 use crate::{Device, Result, Weights};
 
 /// What a [`Trainer`] learns from.
@@ -96,13 +96,17 @@ impl Trainer {
         };
         let class_weights = recipe.class_weights.of(&epoch.data, classes);
         Ok(Self {
-            network: Network::weighted(
+            network: Network::with_extras(
                 device,
                 &config,
                 weights,
                 capacity,
-                (purpose, &class_weights),
+                purpose,
                 recipe.implementation,
+                Extras {
+                    class_weights: &class_weights,
+                    ..Extras::default()
+                },
             )?,
             config,
             recipe,

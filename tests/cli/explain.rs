@@ -259,3 +259,13 @@ fn bad_input_names_the_option() {
         desk.run(&format!("explain {line}")).refused(&parts);
     }
 }
+
+#[test]
+fn only_a_record_that_is_cut_gets_a_note() {
+    let desk = with_saved("text");
+    let long = "my card ".repeat(2000);
+    desk.write("new.csv", format!("text\nmy card\n{long}\n"));
+    let explain = |example| desk.run(&format!("explain model new.csv --json --example {example}"));
+    explain(2).noted(&["cut to their first"]);
+    assert!(!explain(1).notes.contains("cut to their first"));
+}

@@ -103,7 +103,7 @@ pub(super) fn show(page: &Page, device: &Device, model: Model) -> Result<Value> 
             "examples": examples,
             "accuracy": accuracy,
             "highest_leads_a_head": in_a_head,
-        "highest_leads_the_mean": in_the_mean,
+            "highest_leads_the_mean": in_the_mean,
             "first_example": {
                 "rows": first.rows,
                 "class": first.class,

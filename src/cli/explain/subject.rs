@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use wgpu_attn::data::{Dataset, Features, MaxIndex};
-use wgpu_attn::files::{Inputs, read_inputs};
+use wgpu_attn::files::{Inputs, VectorSequences, read_inputs};
 use wgpu_attn::model::{AttentionMap, Explainer, Model, Predictor};
 use wgpu_attn::{Device, FutureExt, Operation};
 
@@ -166,10 +166,11 @@ fn record(path: &Path, model: &Model, options: &Options) -> Result<Dataset> {
     for chunk in read_inputs(path, &reading)? {
         let chunk = chunk?;
         if number <= passed + chunk.len() {
-            let (data, _) = features
-                .encode(&chunk)
+            let (data, cut) = features
+                .encode(&only(chunk, number - 1 - passed))
                 .with_context(|| path.display().to_string())?;
-            return Ok(data.subset(&[number - 1 - passed]));
+            note_cut(cut, features);
+            return Ok(data);
         }
         passed += chunk.len();
     }
@@ -177,6 +178,22 @@ fn record(path: &Path, model: &Model, options: &Options) -> Result<Dataset> {
         "{}: --example {number} is past its {passed} records",
         path.display()
     )
+}
+
+fn only(inputs: Inputs, index: usize) -> Inputs {
+    match inputs {
+        Inputs::Texts(mut texts) => Inputs::Texts(vec![texts.swap_remove(index)]),
+        Inputs::Vectors(all) => {
+            let (features, length) = (all.features, all.lengths[index]);
+            let start = features * all.lengths[..index].iter().sum::<usize>();
+            let values = all.values[start..][..features * length].into();
+            Inputs::Vectors(VectorSequences {
+                features,
+                lengths: vec![length],
+                values,
+            })
+        }
+    }
 }
 
 fn check_length(length: usize, origin: &str) -> Result<()> {
