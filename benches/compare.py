@@ -28,7 +28,8 @@ class BenchFailed(Exception):
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
-    burn = Path(os.environ.get("CARGO_TARGET_DIR", HERE / "burn/target"), "release/burn-peer")
+    target = Path(os.environ.get("CARGO_TARGET_DIR", HERE / "burn/target"))
+    burn = target / "release/examples/burn-peer"
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -115,9 +115,7 @@ class Peer:
         """The figures of its fastest way, or why there are none. `others` has the other ways'."""
         if self.absence:
             return {"problem": "missing"}
-        # A model gets a new process for each way, for the peak of its memory. Kernels share one.
-        has_peak = task["work"]["kind"] in ("step", "prediction")
-        if has_peak:
+        if has_peak(task):
             self.stop()
         self.deadline = time.monotonic() + self.limit
         try:
@@ -129,12 +127,12 @@ class Peer:
             fastest = min((it.get("seconds", math.inf) for it in tries), default=math.inf)
             try:
                 outcome = self.attempt(task, {"folder": str(folder), "way": way}, fastest)
-                outcome |= self.memory() if has_peak else {}
+                outcome |= self.memory() if has_peak(task) else {}
             except Problem as problem:
                 outcome = describe(problem)
             tries.append(outcome | {"way": way})
             # Nor may it hold much memory while the others run.
-            if has_peak or self.process and (self.process.peak_bytes() or 0) > 2 << 30:
+            if has_peak(task) or self.process and (self.process.peak_bytes() or 0) > 2 << 30:
                 self.stop()
         tries.sort(key=lambda it: it.get("seconds", math.inf))
         return tries[0] | {"others": tries[1:]} if tries else {"problem": "n/a"}
@@ -144,6 +142,8 @@ class Peer:
         error, name = worst_error(self.ask("check", **case))
         if not error <= (F16_TOLERANCE if self.settings["half"] else F32_TOLERANCE):
             raise Problem("differs", f"`{name}` is off by {error:.1e} of its size")
+        if has_peak(task):
+            self.stop()
         self.ask("prepare", **case)
         # A whole command takes so long that a warm-up would change nothing.
         steps = 1 if task["work"]["kind"] == "command" else self.warm_up(task["least_steps"])
@@ -190,6 +190,11 @@ class Peer:
         if self.process:
             self.process.stop()
             self.process = None
+
+
+def has_peak(task: Json) -> bool:
+    """A model is timed in a process that does nothing else, for the peak of its memory."""
+    return task["work"]["kind"] in ("step", "prediction")
 
 
 def describe(problem: Problem) -> Json:

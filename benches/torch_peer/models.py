@@ -83,6 +83,8 @@ class Model:
 
     def attention(self, x: Tensor, name: str, live: Tensor | None, first_only: bool) -> Tensor:
         query, key, value = (f"{name}.{it}" for it in ("query", "key", "value"))
+        if first_only and "absorbed" in self.case.way:
+            return self.linear(self.absorbed(x, query, key, value), f"{name}.output")
         if not self.case.best:
             projected = [self.linear(x, it) for it in (query, key, value)]
         elif first_only:
@@ -93,6 +95,17 @@ class Model:
         mask = None if live is None else live[:, None, None]
         mixed = F.scaled_dot_product_attention(q, k, v, mask, self.rate)
         return self.linear(mixed.transpose(1, 2).flatten(2), f"{name}.output")
+
+    def absorbed(self, x: Tensor, query: str, key: str, value: str) -> Tensor:
+        """Without padding, the first query's attention, with the key and value layers on its side."""
+        heads, width = self.sizes["heads"], x.shape[2]
+        w_k, w_v = self.weights[f"{key}.weight+{value}.weight"].view(2, heads, -1, width)
+        b_v = self.weights[f"{key}.bias+{value}.bias"].view(2, heads, -1)[1]
+        q = self.linear(x[:, 0], query).unflatten(1, (heads, -1))
+        probes = (q.transpose(0, 1) @ w_k).transpose(0, 1)
+        weights = self.dropout((probes @ x.mT * q.shape[2] ** -0.5).softmax(2))
+        mixed = ((weights @ x).transpose(0, 1) @ w_v.mT).transpose(0, 1)
+        return (mixed + weights.sum(2, keepdim=True) * b_v).flatten(1)[:, None]
 
     def feed_forward(self, x: Tensor, name: str) -> Tensor:
         return self.linear(F.gelu(self.linear(x, f"{name}.up")), f"{name}.down")

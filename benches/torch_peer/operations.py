@@ -32,12 +32,15 @@ def ready(case: Case, operands: Operands) -> Operands:
 class Matmul:
     def __init__(self, case: Case) -> None:
         self.case, self.operands = case, ready(case, case.inputs())
+        for name in {"x", "upstream"} & self.operands.keys() if "oneDNN" in case.way else ():
+            dense = self.operands[name]
+            self.operands[name] = dense.detach().to_mkldnn().requires_grad_(dense.requires_grad)
 
     def step(self) -> Operands:
-        return run(self.case.linear, self.operands, self.case.work["backward"])
+        return run(lambda x, weight: F.linear(x, weight), self.operands, self.case.work["backward"])
 
     def results(self) -> Operands:
-        return self.step()
+        return {name: it.to_dense() for name, it in self.step().items()}
 
 
 class Attention:

@@ -50,6 +50,8 @@ def ways(case: Case, may_compile: bool) -> list[str]:
     found = ["unpadded", ""] if case.work.get("mask") == "ragged" else [""]
     if case.device.type == "cpu" and kind != "attention" and torch.backends.mkldnn.is_available():
         found.insert(0, "oneDNN")
+    if kind == "step" and case.details["architecture"]["kind"] == "attention":
+        found.insert(0, "absorbed")
     if kind == "step" and may_compile:
         found.append("compile")
     if on_cuda and kind != "prediction":

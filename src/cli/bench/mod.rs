@@ -22,7 +22,7 @@ use wgpu_attn::kernels::KernelOptions;
 use wgpu_attn::{Device, DeviceChoice, FutureExt, Tier};
 
 use super::Common;
-use super::output::{device_json, note, say};
+use super::output::{device_json, is_software, note, say};
 use folder::Folder;
 use profile::Breakdown;
 use row::Row;
@@ -67,9 +67,6 @@ pub struct Options {
     /// Write the inputs and results of one piece of work to a new folder, for a peer to reproduce
     #[arg(long, value_name = "DIR", group = "instead")]
     export: Option<PathBuf>,
-    /// Also write the made-up texts and their classes to this file, as JSON
-    #[arg(long, value_name = "FILE")]
-    save_texts: Option<PathBuf>,
 }
 
 /// One tier of the chosen device.
@@ -81,6 +78,15 @@ struct Target {
 }
 
 impl Target {
+    /// `train` has no way to ask for the base tier where there is a better one.
+    fn can_do(&self, task: &Task) -> bool {
+        let has_subgroups = || {
+            let mut all = wgpu_attn::adapters().block_on().into_iter();
+            all.any(|it| it.subgroups && Some(it.info) == self.device.adapter())
+        };
+        !(matches!(task.work, Work::Command) && self.tier == "base" && has_subgroups())
+    }
+
     /// With the same device, set up differently.
     fn on(&self, device: Device) -> Self {
         Self {
@@ -92,13 +98,9 @@ impl Target {
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     let mut tasks = options.tasks()?;
-    if let Some(path) = &options.save_texts {
-        std::fs::write(path, json!(texts::queries(None)).to_string())
-            .with_context(|| path.display().to_string())?;
-    }
     let targets = options.targets(common)?;
-    let adapter = targets[0].device.adapter();
-    if adapter.is_some_and(|info| info.device_type == wgpu::DeviceType::Cpu) {
+    tasks.retain(|task| targets.iter().any(|target| target.can_do(task)));
+    if is_software(&targets[0].device) {
         note!(
             "This adapter is software: its times say nothing about a GPU. Large work runs only if --only names it."
         );
@@ -180,12 +182,8 @@ fn pairs<'a>(
     tasks: &'a [Task],
     targets: &'a [Target],
 ) -> impl Iterator<Item = (&'a Task, &'a Target)> {
-    // `train` has no way to ask for the base tier where there is a better one.
-    let has_subgroups = targets.iter().any(|it| it.tier == "subgroups");
     let all = (tasks.iter()).flat_map(move |task| targets.iter().map(move |it| (task, it)));
-    all.filter(move |(task, target)| {
-        !(matches!(task.work, Work::Command) && target.tier == "base" && has_subgroups)
-    })
+    all.filter(|(task, target)| target.can_do(task))
 }
 
 fn list(tasks: &[Task], targets: &[Target], as_json: bool) -> Result<()> {
