@@ -79,7 +79,7 @@ def make_peers(options: argparse.Namespace, device: Json, tier: str) -> list[Pee
         Peer(
             title,
             [options.burn] if name == "burn" else torch,
-            settings | {"best": name == "best"},
+            settings | {"best": name == "best", "keeps_heap": name != "eager"},
             options.limit,
         )
         for name, title in PEERS.items()

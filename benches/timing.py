@@ -35,6 +35,8 @@ ENOUGH = [(7, 0.0), (3, 2.0), (1, 5.0)]
 # The largest error, over the largest value of its tensor.
 F32_TOLERANCE = 1e-4
 F16_TOLERANCE = 3e-2
+# glibc otherwise gives each large tensor's memory back, and the next one's pages fault in anew.
+KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
 
 
 class Problem(Exception):
@@ -58,7 +60,9 @@ class Process:
                 stdout=subprocess.PIPE,
                 stderr=self.errors,
                 text=True,
-                env=os.environ | {"RUST_BACKTRACE": "0"},
+                env=os.environ
+                | {"RUST_BACKTRACE": "0"}
+                | (KEEP_HEAP if settings["keeps_heap"] else {}),
                 start_new_session=True,
                 preexec_fn=limit_memory if is_limited else None,  # noqa: PLW1509
             )
