@@ -29,6 +29,7 @@ CLASSES = [0, 1, 2, 0, 1, 2, 0]
 # The last text is only predicted, as transformers gives the padding token no gradient.
 BATCHES = [[0, 1, 2, 3], [4, 5], [5, 1, 4, 0]]
 SETTINGS = {"learning_rate": 1e-3, "weight_decay": 0.1, "clip": 1.0, "label_smoothing": 0.1}
+SEEDS = {"bert": 6, "distilbert": 1, "roberta": 2, "xlm-roberta": 3}
 CHARACTERS = string.ascii_lowercase + string.digits + ",?"
 
 
@@ -98,6 +99,15 @@ def write_checkpoint(family: str, folder: Path) -> None:
         (folder / "vocab.txt").write_text("".join(f"{piece}\n" for piece in pieces))
 
 
+def check_conditioning(optimiser: torch.optim.AdamW) -> None:
+    """Adam divides a gradient by its size plus 1e-8. Near that, f32's rounding decides the step."""
+    for state in optimiser.state.values():
+        sizes = (state["exp_avg_sq"] / (1 - 0.999 ** state["step"])).sqrt()
+        # The smaller ones are those whose true value is 0.
+        if ((sizes > 1e-12) & (sizes < 5e-7)).any():
+            raise ValueError("a gradient nearly cancels; choose another seed")
+
+
 def compute(folder: Path) -> Fixture:
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder).double()
@@ -131,13 +141,14 @@ def compute(folder: Path) -> Fixture:
             fixture.put_gradients("gradients", parameters)
         torch.nn.utils.clip_grad_norm_(model.parameters(), SETTINGS["clip"])
         optimiser.step()
+        check_conditioning(optimiser)
     fixture.put_all("trained_parameters", parameters)
     fixture.put("trained_logits", logits(TEXTS))
     return fixture
 
 
 def main() -> None:
-    for seed, family in enumerate(["bert", "distilbert", "roberta", "xlm-roberta"]):
+    for family, seed in SEEDS.items():
         torch.manual_seed(seed)
         write_checkpoint(family, FOLDER / family)
         compute(FOLDER / family).save(FOLDER / f"{family}.safetensors")
