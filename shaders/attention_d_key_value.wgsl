@@ -1,17 +1,10 @@
-// The second pass of attention's backward. Here a team owns keys and walks over the queries of
-// every head that shares them, so no two threads add to one gradient, and no atomics are needed.
+// The second pass of attention's backward. Here a workgroup owns keys, and the queries of every head
+// that shares them stream past, so no two threads add to one gradient, and no atomics are needed.
 //
-//     d_value = dropout(w)ᵀ · d_output
-//     d_key   = d_scoresᵀ · query · scale
-//
-// `d_key_in` and `d_value_in` name the bindings that hold the gradients. They may be the same, and
-// one may be missing.
+//     d_value = dropout(w)ᵀ · d_output       (when `d_value` is bound)
+//     d_key   = d_scoresᵀ · query · scale    (when `d_key` is bound)
 # include "lib/attention.wgsl"
-
-{{ define_dots("key", "query", "KEY_WIDTH") }}
-# if d_key_in
-{{ define_dots("value", "d_output", "VALUE_WIDTH") }}
-# endif
+# set next_turn = fetch_for_dots(query, "following")
 
 // The keys of the tile at `top` are hidden from all queries before this one.
 fn query_start(sequence: Sequence, top: u32) -> u32 {
@@ -19,71 +12,87 @@ fn query_start(sequence: Sequence, top: u32) -> u32 {
     return select(sequence.queries, start, top < sequence.keys);
 }
 
+// Peaks, inverses and deltas, each with one component a query.
+fn saved_for(sequence: Sequence, head: u32, queries: vec4u) -> mat4x4f {
+    return transpose(mat4x4f(
+# for i in range(4)
+        load_stats(stats_of(sequence, head), queries[{{ i }}], 0u),
+# endfor
+    ));
+}
+
 fn run(group: u32, thread: u32) {
-    join_team(thread);
     let sequence = sequence_of(group, params.kv_heads);
     let top = top_of(group, params.kv_heads);
-    let kv_head = head_of(group, params.kv_heads);
-    let key_at = key_rows(params.key, sequence, kv_head, KEY_WIDTH);
-    let value_at = key_rows(params.value, sequence, kv_head, VALUE_WIDTH);
-    let keys = quad_from(top + sum_row(0u));
-# for chunk in key_chunks if d_key_in
+    let kv_head = group % params.kv_heads;
+    let key_at = key_rows(params.key, sequence, kv_head, params.key_width);
+    let value_at = key_rows(params.value, sequence, kv_head, params.value_width);
+    let keys = quad_from(top + sum_row(thread, 0u));
+    let end = sequence.queries;
+    {{ make_resident(key) }}
+    {{ make_resident(value) if d_key }}
+# for chunk in key_chunks if d_key
+    var key_gradient{{ chunk }} = Sums();
     {{ begin("key_gradient" ~ chunk) }}
 # endfor
-# for chunk in value_chunks if d_value_in
+# for chunk in value_chunks if d_value
+    var value_gradient{{ chunk }} = Sums();
     {{ begin("value_gradient" ~ chunk) }}
 # endfor
 
     let sharers = params.heads / params.kv_heads;
-    for (var sharer = 0u; sharer < sharers; sharer++) {
-        let head = kv_head * sharers + sharer;
-        let query_at = query_rows(params.query, sequence, head, KEY_WIDTH);
-        let d_output_at = query_rows(params.d_output, sequence, head, VALUE_WIDTH);
-
-        for (var side = query_start(sequence, top); side < sequence.queries; side += COLUMNS) {
-            var weights = key_dot_query(key_at, top, query_at, side);
-            var applied = Sums();
-# for block in range(column_blocks)
-            let queries{{ block }} = others(side, {{ 4 * block }}u);
-            // Peaks, inverses and deltas, each with one component a query.
-            let saved{{ block }} = transpose(mat4x4f(
-  # for i in range(4)
-                load_stats(stats_of(sequence, head), queries{{ block }}[{{ i }}], 0u),
-  # endfor
-            ));
-  # for i in range(4 * block, 4 * block + 4)
-            {
-                let asked = vec4u(keys[{{ i % 4 }}]);
-                let scores = score(sequence, head, queries{{ block }}, asked, weights[{{ i }}]);
-                weights[{{ i }}] = weigh(scores, saved{{ block }}[0]) * saved{{ block }}[1];
-                applied[{{ i }}] = weights[{{ i }}] * kept(sequence, head, queries{{ block }}, asked);
-            }
-  # endfor
+    for (var head = kv_head * sharers; head < (kv_head + 1u) * sharers; head++) {
+        let query_at = query_rows(params.query, sequence, head, params.key_width);
+        let d_output_at = query_rows(params.d_output, sequence, head, params.value_width);
+        {{ declare_next() }}
+        var side = first_turn(sequence, head, thread, top, query_start(sequence, top), end);
+        {{ fetch_for_dots(query) if prefetches }}
+        while side < end {
+            let following = first_turn(sequence, head, thread, top, side + COLUMNS, end);
+            {{ dots("weights", key, query, fetch_for_dots(d_output) if d_key else fetch_for_mix(d_output)) }}
+# for i in range(quads)
+            weights[{{ i }}] = score(sequence, head, others(thread, side, {{ i }}u), vec4u(keys[{{ i % 4 }}]), weights[{{ i }}]);
 # endfor
-
-# for chunk in value_chunks if d_value_in
-            {{ mix("value_gradient" ~ chunk, "applied", "d_output", chunk) }}
-# endfor
-# if d_key_in
-            var d_scores = value_dot_d_output(value_at, top, d_output_at, side);
-  # for i in range(quads)
-            d_scores[{{ i }}] = applied[{{ i }}] * d_scores[{{ i }}] - weights[{{ i }}] * saved{{ i // 4 }}[2];
-  # endfor
-  # for chunk in key_chunks
-            {{ mix("key_gradient" ~ chunk, "d_scores", "query", chunk) }}
-  # endfor
+# if d_key
+            {{ dots("d_scores", value, d_output, fetch_for_mix(d_output if d_value else query)) }}
 # endif
+# for block in range(column_blocks)
+            {
+                let queries = others(thread, side, {{ 4 * block }}u);
+                let saved = saved_for(sequence, head, queries);
+  # for i in range(4 * block, 4 * block + 4)
+                {
+                    let undropped = decay(weights[{{ i }}] - saved[0]) * saved[1];
+                    weights[{{ i }}] = undropped * kept(sequence, head, queries, vec4u(keys[{{ i % 4 }}]));
+    # if d_key
+                    d_scores[{{ i }}] = weights[{{ i }}] * d_scores[{{ i }}] - undropped * saved[2];
+    # endif
+                }
+  # endfor
+            }
+# endfor
+# if d_value
+            {{ mix("value_gradient", "weights", d_output, value_chunks, fetch_for_mix(query) if d_key else next_turn) }}
+# endif
+# if d_key
+            {{ mix("key_gradient", "d_scores", query, key_chunks, next_turn) }}
+# endif
+            side = following;
         }
     }
 
-    let d_key_at = padded(key_rows(params.d_key, sequence, kv_head, KEY_WIDTH), params.padded_keys);
-# for chunk in key_chunks if d_key_in
+# if d_key
+  # for chunk in key_chunks
     {{ end("key_gradient" ~ chunk) }}
-    {{ store_chunk(d_key_in, "d_key_at", chunk, "key_gradient" ~ chunk, "vec4f(params.scale)") }}
-# endfor
-    let d_value_at = padded(key_rows(params.d_value, sequence, kv_head, VALUE_WIDTH), params.padded_keys);
-# for chunk in value_chunks if d_value_in
+  # endfor
+    let d_key_at = padded(key_rows(params.d_key, sequence, kv_head, params.key_width), params.padded_keys);
+    {{ store_rows("d_key", "key_gradient", key_chunks, "vec4f(params.scale)") }}
+# endif
+# if d_value
+  # for chunk in value_chunks
     {{ end("value_gradient" ~ chunk) }}
-    {{ store_chunk(d_value_in, "d_value_at", chunk, "value_gradient" ~ chunk, "vec4f(1.0)") }}
-# endfor
+  # endfor
+    let d_value_at = padded(key_rows(params.d_value, sequence, kv_head, params.value_width), params.padded_keys);
+    {{ store_rows("d_value", "value_gradient", value_chunks, "vec4f(1.0)") }}
+# endif
 }

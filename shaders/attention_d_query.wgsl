@@ -5,73 +5,75 @@
 //     d_query  = d_scores · key · scale            (when `d_query` is bound)
 # include "lib/attention.wgsl"
 
-# if d_query
-{{ define_dots("query", "key", "KEY_WIDTH") }}
-{{ define_dots("d_output", "value", "VALUE_WIDTH") }}
-# endif
-
 fn run(group: u32, thread: u32) {
-    join_team(thread);
     let sequence = sequence_of(group, params.heads);
     let top = top_query_of(group);
-    let head = head_of(group, params.heads);
-    let d_output_at = query_rows(params.d_output, sequence, head, VALUE_WIDTH);
-    let stats_at = stats_of(sequence, head);
-    let queries = quad_from(top + sum_row(0u));
-    // Peaks, inverses and deltas, each with one component a query.
-    var saved = transpose(mat4x4f(
-# for i in range(4)
-        load_stats(stats_at, queries[{{ i }}], 0u),
-# endfor
-    ));
+    let head = group % params.heads;
+    let d_output_at = query_rows(params.d_output, sequence, head, params.value_width);
+    let queries = quad_from(top + sum_row(thread, 0u));
 
 # if output
-    let output_at = query_rows(params.output, sequence, head, VALUE_WIDTH);
+    let output_at = query_rows(params.output, sequence, head, params.value_width);
     var deltas = vec4f();
-    for (var column = sum_column(0u); column < VALUE_WIDTH; column += DEPTH) {
+    for (var column = sum_column(thread, 0u); column < params.value_width; column += 4u * LANES) {
   # for i in range(4)
         deltas[{{ i }}] += dot(load_output(output_at, queries[{{ i }}], column), load_d_output(d_output_at, queries[{{ i }}], column));
   # endfor
     }
-    saved[2] = sum_lanes(deltas, thread);
-    // Every lane has read the stats before one of them rewrites them.
-    storageBarrier();
-    if thread % LANES == 0u {
-  # for i in range(4)
-        store_stats(stats_at, queries[{{ i }}], 0u, transpose(saved)[{{ i }}]);
-  # endfor
-    }
+    deltas = sum_lanes(deltas, thread);
 # endif
+    // In workgroup memory, the stats take no registers between their uses.
+    let first_row = sum_row(thread, 0u);
+    if thread % LANES == 0u {
+# for i in range(4)
+        {
+            var stats = load_stats(stats_of(sequence, head), queries[{{ i }}], 0u);
+  # if output
+            stats.z = deltas[{{ i }}];
+            store_stats(stats_of(sequence, head), queries[{{ i }}], 0u, stats);
+  # endif
+            row_stats[first_row + {{ i }}u] = stats;
+        }
+# endfor
+    }
 
 # if d_query
-    let query_at = query_rows(params.query, sequence, head, KEY_WIDTH);
-    let key_at = key_rows(params.key, sequence, shared_head(head), KEY_WIDTH);
-    let value_at = key_rows(params.value, sequence, shared_head(head), VALUE_WIDTH);
+    let query_at = query_rows(params.query, sequence, head, params.key_width);
+    let key_at = key_rows(params.key, sequence, shared_head(head), params.key_width);
+    let value_at = key_rows(params.value, sequence, shared_head(head), params.value_width);
+    let end = key_end(sequence, top);
+    {{ make_resident(query) }}
+    {{ make_resident(d_output) }}
   # for chunk in key_chunks
+    var gradient{{ chunk }} = Sums();
     {{ begin("gradient" ~ chunk) }}
   # endfor
 
-    for (var side = 0u; side < key_end(sequence, top); side += COLUMNS) {
-        let products = query_dot_key(query_at, top, key_at, side);
-        var tile = d_output_dot_value(d_output_at, top, value_at, side);
+    {{ declare_next() }}
+    var side = first_turn(sequence, head, thread, top, 0u, end);
+    {{ fetch_for_dots(key) if prefetches }}
+    while side < end {
+        let following = first_turn(sequence, head, thread, top, side + COLUMNS, end);
+        {{ dots("scores", query, key, fetch_for_dots(value)) }}
+  # for i in range(quads)
+        scores[{{ i }}] = score(sequence, head, vec4u(queries[{{ i % 4 }}]), others(thread, side, {{ i }}u), scores[{{ i }}]);
+  # endfor
+        {{ dots("d_scores", d_output, value, fetch_for_mix(key)) }}
   # for i in range(quads)
         {
-            let asking = vec4u(queries[{{ i % 4 }}]);
-            let keys = others(side, {{ i }}u);
-            let scores = score(sequence, head, asking, keys, products[{{ i }}]);
-            let weights = weigh(scores, vec4f(saved[0][{{ i % 4 }}])) * saved[1][{{ i % 4 }}];
-            tile[{{ i }}] = weights * (tile[{{ i }}] * kept(sequence, head, asking, keys) - saved[2][{{ i % 4 }}]);
+            let stats = row_stats[first_row + {{ i % 4 }}u];
+            let mask = kept(sequence, head, vec4u(queries[{{ i % 4 }}]), others(thread, side, {{ i }}u));
+            d_scores[{{ i }}] = decay(scores[{{ i }}] - stats.x) * stats.y * (d_scores[{{ i }}] * mask - stats.z);
         }
   # endfor
-  # for chunk in key_chunks
-        {{ mix("gradient" ~ chunk, "tile", "key", chunk) }}
-  # endfor
+        {{ mix("gradient", "d_scores", key, key_chunks, fetch_for_dots(key, "following")) }}
+        side = following;
     }
 
-    let d_query_at = padded(query_rows(params.d_query, sequence, head, KEY_WIDTH), params.padded_queries);
   # for chunk in key_chunks
     {{ end("gradient" ~ chunk) }}
-    {{ store_chunk("d_query", "d_query_at", chunk, "gradient" ~ chunk, "vec4f(params.scale)") }}
   # endfor
+    let d_query_at = padded(query_rows(params.d_query, sequence, head, params.key_width), params.padded_queries);
+    {{ store_rows("d_query", "gradient", key_chunks, "vec4f(params.scale)") }}
 # endif
 }

@@ -12,8 +12,6 @@
 // The mean divides by the sum of the labels' weights.
 # include "lib/rows.wgsl"
 
-struct Control { {{ control_fields }} }
-
 fn weights_from(column: u32) -> vec4f {
     if params.weighted == 0u {
         return vec4f(1.0);
@@ -50,7 +48,7 @@ fn run(group: u32, thread: u32) {
     sums = sum_lanes(sums, thread);
 
     let spread = params.smoothing / f32(params.columns);
-    let factor = control[0].loss_scale / params.label_weights;
+    let factor = {{ control.array }}[0].loss_scale / params.label_weights;
     let on_label = (1.0 - params.smoothing) * weights_from(label).x;
     let mass = on_label + params.spread_mass;
     {{ each_quad }} {

@@ -1,5 +1,6 @@
 // Sums the squares of a gradient [any, columns]: each workgroup writes one part to `squares`.
-// With `table`, only the listed rows count.
+// With `table`, only the listed rows count. With `before`, it also copies `control` there, for the
+// update to read while it rewrites the original.
 # include "lib/lanes.wgsl"
 # include "lib/quads.wgsl"
 
@@ -13,6 +14,11 @@ fn run(group: u32, thread: u32) {
     }
     let total = sum4(sum_lanes(own, thread));
     if thread == 0u {
-        squares[params.first_part + group] = total;
+        {{ squares.array }}[group] = total;
+# if before
+        if group == 0u {
+            {{ before.array }}[0] = {{ control.array }}[0];
+        }
+# endif
     }
 }

@@ -1,7 +1,13 @@
 // With n the normalised row and g = d_y ∘ gain:
 //
 //     d_x = addend + (g - mean(g) - n · mean(g ∘ n)) / √(variance + ε)
+//
+// With `dropout`, it applies the mask of the op that made x: on a copy if `dropped` is bound, or
+// else on d_x itself.
 # include "lib/rows.wgsl"
+# if dropout
+  # include "lib/random.wgsl"
+# endif
 
 fn gained(at: Matrix, row: u32, column: u32) -> vec4f {
     return load_d_y(at, row, column){{ " * load_gain(at, 0u, column)" if gain }};
@@ -25,6 +31,12 @@ fn run(group: u32, thread: u32) {
 # if addend
         value += load_addend(at, row, column);
 # endif
+# if dropped
         store_d_x(at, row, column, value);
+# endif
+# if dropout
+        value *= dropout_factors(0u, vec4u(row), quad_from(column));
+# endif
+        store_{{ "dropped" if dropped else "d_x" }}(at, row, column, value);
     }
 }

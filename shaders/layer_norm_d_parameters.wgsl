@@ -5,8 +5,6 @@
 const ACROSS = {{ across }}u;
 const DOWN = THREADS / ACROSS;
 
-var<workgroup> partial_sums: array<mat2x4f, THREADS>;
-
 fn run(group: u32, thread: u32) {
     let at = dense(0u, params.rows, params.columns);
     let slice = group % params.slices;
@@ -26,9 +24,9 @@ fn run(group: u32, thread: u32) {
         sums += partial_sums[thread + {{ other }}u];
 # endfor
         let slices = dense(0u, params.slices, params.columns);
-        if params.slices == 1u {
-            sums += mat2x4f(load_d_gain(slices, slice, column), load_d_bias(slices, slice, column));
-        }
+# if accumulate
+        sums += mat2x4f(load_d_gain(slices, slice, column), load_d_bias(slices, slice, column));
+# endif
         store_d_gain(slices, slice, column, sums[0]);
         store_d_bias(slices, slice, column, sums[1]);
     }

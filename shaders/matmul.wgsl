@@ -1,117 +1,107 @@
-// c = residual + dropout(activate(a · b + bias)), for each of several blocks.
+// c = a · b with its epilogue, for each of several blocks.
 //
-//   a               [blocks, rows, depth], or transposed
-//   b               [blocks, depth, columns], or transposed
-//   c, residual     [blocks, rows, columns]
-//   pre_activation  [blocks, rows, columns]  what `activate` was given, for the backward
-//   slope_at        [blocks, rows, columns]  in the backward: multiply by `slope` here, for `activate`
-//   bias            [columns]
-//   row_sums        [rows]  the sums of a over its depth, which is a bias's gradient
+//   a         [blocks, rows, depth], or transposed
+//   b         [blocks, depth, columns], or transposed
+//   row_sums  [rows]  the sums of a over its depth, which is a bias's gradient
 //
-// With `accumulate`, c and row_sums are added to. But with several slices, each takes a part of the
-// depth and has a block of c and row_sums to itself, which `sum_slices` adds up.
+// With several slices, each takes a part of the depth and has its own c and row_sums, and the
+// epilogue is left to `sum_slices`. No bit of a result depends on the tile's size.
 # include "lib/tile.wgsl"
-# include "lib/activation.wgsl"
-# if dropout
-  # include "lib/random.wgsl"
-# endif
+# include "lib/epilogue.wgsl"
 # set left = "left_t" if transpose_a else "left"
 # set right = "right_t" if transpose_b else "right"
-# set shares = rows * depth // 4 // threads
 
-# macro fetch_a(deep)
-{{ fetch(left, "a", "a_at", deep, "top") if transpose_a else fetch(left, "a", "a_at", "top", deep) }}
+# macro fetch_slabs(deep)
+    let next_a = {{ fetch(left, a, deep, "top") if transpose_a else fetch(left, a, "top", deep) }};
+    let next_b = {{ fetch(right, b, "side", deep) if transpose_b else fetch(right, b, deep, "side") }};
 # endmacro
 
-# macro fetch_b(deep)
-{{ fetch(right, "b", "b_at", "side", deep) if transpose_b else fetch(right, "b", "b_at", deep, "side") }}
+# macro stash_slabs(deep)
+    {{ stash(left, a, deep, "top", "next_a") if transpose_a else stash(left, a, "top", deep, "next_a") }}
+    {{ stash(right, b, "side", deep, "next_b") if transpose_b else stash(right, b, deep, "side", "next_b") }}
 # endmacro
-
-fn finish(block: u32, row: u32, column: u32, sum: vec4f) {
-    let at = dense(block, params.rows, params.columns);
-    var value = sum;
-# if bias
-    value += load_bias(dense(0u, 1u, params.columns), 0u, column);
-# endif
-# if pre_activation
-    store_pre_activation(at, row, column, value);
-# endif
-# if slope_at
-    value *= slope(load_slope_at(at, row, column));
-# elif activation
-    value = activate(value);
-# endif
-# if dropout
-    value *= dropout_factors(block, vec4u(row), quad_from(column));
-# endif
-# if residual
-    value += load_residual(at, row, column);
-# endif
-# if accumulate
-    if params.slices == 1u {
-        value += load_c(at, row, column);
-    }
-# endif
-    store_c(at, row, column, value);
-}
 
 # if row_sums
-var<workgroup> shared_row_sums: array<vec4f, THREADS>;
+// a is transposed here. Four threads share a quad of its rows, and take the depth in turn.
+fn add_row_sums(thread: u32, own: vec4f) -> vec4f {
+    var sums = own;
+    for (var deep = thread / (ROWS / 4u); deep < DEPTH; deep += 4u) {
+        sums += left_t_quad(deep, thread % (ROWS / 4u) * 4u);
+    }
+    return sums;
+}
 
-// a is transposed here, so all that a thread fetches of it belongs to the same four rows.
-fn finish_row_sums(block: u32, top: u32, own: vec4f) {
-    shared_row_sums[member] = own;
+fn finish_row_sums(thread: u32, slice: u32, top: u32, own: vec4f) {
+    if thread < ROWS {
+        row_sum_parts[thread] = own;
+    }
     workgroupBarrier();
-    if member < ROWS / 4u {
-        let at = dense(block, 1u, params.rows);
-        var total = select(vec4f(), load_row_sums(at, 0u, top + 4u * member), params.slices == 1u);
-  # for other in range(0, threads, rows // 4)
-        total += shared_row_sums[member + {{ other }}u];
+    if thread < ROWS / 4u {
+        let at = dense(slice, 1u, params.rows);
+        var total = {{ "load_row_sums(at, 0u, top + 4u * thread)" if accumulate else "vec4f()" }};
+  # for other in range(0, rows, rows // 4)
+        total += row_sum_parts[thread + {{ other }}u];
   # endfor
-        store_row_sums(at, 0u, top + 4u * member, total);
+        store_row_sums(at, 0u, top + 4u * thread, total);
     }
 }
 # endif
 
 fn run(group: u32, thread: u32) {
-    join_team(thread);
     let across = (params.columns + COLUMNS - 1u) / COLUMNS;
     let down = (params.rows + ROWS - 1u) / ROWS;
     let side = group % across * COLUMNS;
     let top = group / across % down * ROWS;
     let c_block = group / across / down;
-    let block = c_block / params.slices;
-    let first = c_block % params.slices * params.slice_depth;
+    let block = c_block % params.blocks;
+    let first = c_block / params.blocks * params.slice_depth;
     let last = min(first + params.slice_depth, params.depth);
 
     let a_at = dense(block, {{ "params.depth, params.rows" if transpose_a else "params.rows, params.depth" }});
     let b_at = dense(block, {{ "params.columns, params.depth" if transpose_b else "params.depth, params.columns" }});
 
-    {{ begin("sums") }}
+    var sums = Sums();
     var own_row_sums = vec4f();
-    var next_a = {{ fetch_a("first") }};
-    var next_b = {{ fetch_b("first") }};
-    for (var deep = first; deep < last; deep += DEPTH) {
+    {{ begin("sums") }}
+# if prefetches
+    {{ fetch_slabs("first") }}
+    {{ stash_slabs("first") }}
+# endif
+    for (var start = first; start < last; start += DEPTH) {
+# if not prefetches
+        {{ fetch_slabs("start") }}
         workgroupBarrier();
-        {{ stash(left, "next_a") }}
-        {{ stash(right, "next_b") }}
+        {{ stash_slabs("start") }}
+# endif
         workgroupBarrier();
-# for i in range(shares) if row_sums
-        own_row_sums += next_a[{{ i }}];
-# endfor
-        // The next tiles travel while these are multiplied.
-        next_a = {{ fetch_a("deep + DEPTH") }};
-        next_b = {{ fetch_b("deep + DEPTH") }};
-        {{ multiply("sums", left, right) }}
+# if row_sums
+        if side == 0u && thread < ROWS {
+            own_row_sums = add_row_sums(thread, own_row_sums);
+        }
+# endif
+# if prefetches
+        // The next slabs travel while these are multiplied.
+        {{ fetch_slabs("start + DEPTH") }}
+        {{ pin(left, "next_a") }}
+        {{ pin(right, "next_b") }}
+# endif
+        {{ multiply("sums", left, right, "last - start") }}
+# if prefetches
+        if start + DEPTH >= last {
+            break;
+        }
+        workgroupBarrier();
+        {{ stash_slabs("start + DEPTH") }}
+# endif
     }
     {{ end("sums") }}
 
 # for i in range(quads)
-    finish(c_block, top + sum_row({{ i }}u), side + sum_column({{ i }}u), sums[{{ i }}]);
+    finish(c_block, top + sum_row(thread, {{ i }}u), side + sum_column(thread, {{ i }}u), sums[{{ i }}]);
 # endfor
 # if row_sums
     if side == 0u {
-        finish_row_sums(c_block, top, own_row_sums);
+        finish_row_sums(thread, c_block, top, own_row_sums);
     }
 # endif
 }

@@ -15,7 +15,7 @@ fn run(group: u32, thread: u32) {
     let query = vec4u(row % params.queries);
 # set scores = "score(sequence, head, query, quad_from(column), load_products(at, row, column))"
 
-    var peaks = vec4f(LOWEST);
+    var peaks = vec4f(LOWEST_PEAK);
     {{ each_quad }} {
         peaks = max(peaks, {{ scores }});
     }
@@ -23,11 +23,11 @@ fn run(group: u32, thread: u32) {
 
     var totals = vec4f();
     {{ each_quad }} {
-        totals += weigh({{ scores }}, peaks);
+        totals += decay({{ scores }} - peaks);
     }
     let inverse = invert(vec4f(row_sum(totals, thread)));
 
     {{ each_quad }} {
-        store_weights(at, row, column, weigh({{ scores }}, peaks) * inverse);
+        store_weights(at, row, column, decay({{ scores }} - peaks) * inverse);
     }
 }

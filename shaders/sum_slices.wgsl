@@ -1,18 +1,29 @@
-// Adds up the partial results of a reduction that was cut into slices, in a fixed order.
+// Adds up the results of a reduction that was cut into slices, in a fixed order, and finishes them.
 //
-//   weight_slices  [slices, weights]  added to  weight  [weights]
-//   bias_slices    [slices, biases]   added to  bias    [biases]
+//   c_slices        [slices, blocks, rows, columns]  through the epilogue to c
+//   row_sum_slices  [slices, sums]                   added to row_sums [sums]
+# include "lib/quads.wgsl"
+# include "lib/epilogue.wgsl"
 
 fn run(group: u32, thread: u32) {
-    let column = 4u * (group * THREADS + thread);
-# for name, length in [["weight", "params.weights"], ["bias", "params.biases"]] if name == "weight" or bias
-    if column < {{ length }} {
-        let at = dense(0u, params.slices, {{ length }});
-        var total = load_{{ name }}(at, 0u, column);
+    let quad = group * THREADS + thread;
+    let place = place_of(quad);
+    let height = params.blocks * params.rows;
+    if place.row < height {
+        var total = vec4f();
         for (var slice = 0u; slice < params.slices; slice++) {
-            total += load_{{ name }}_slices(at, slice, column);
+            total += load_c_slices(dense(slice, height, params.columns), place.row, place.column);
         }
-        store_{{ name }}(at, 0u, column, total);
+        finish(place.row / params.rows, place.row % params.rows, place.column, total);
     }
-# endfor
+# if row_sums
+    if 4u * quad < params.sums {
+        let at = dense(0u, params.slices, params.sums);
+        var total = load_row_sums(at, 0u, 4u * quad);
+        for (var slice = 0u; slice < params.slices; slice++) {
+            total += load_row_sum_slices(at, slice, 4u * quad);
+        }
+        store_row_sums(at, 0u, 4u * quad, total);
+    }
+# endif
 }

@@ -5,14 +5,14 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::error::ensure;
-use crate::gpu::{Gpu, choose};
+use crate::gpu::{Gpu, candidates};
 use crate::kernels::{KernelOptions, Kernels, TileSize};
 use crate::{Error, Profiler, Result};
 
 /// Which device to open. It parses from `auto`, `gpu`, `cpu` or a name.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub enum DeviceChoice {
-    /// The best hardware GPU, or else the CPU back end.
+    /// The best hardware GPU that opens, or else the CPU back end.
     #[default]
     Auto,
     /// The shaders, on a software adapter if there is no other.
@@ -36,7 +36,7 @@ impl FromStr for DeviceChoice {
     }
 }
 
-/// What matmul and attention multiply in. Weights, activations and sums are always f32.
+/// What matmul and attention multiply in. Weights and sums are always f32.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Precision {
@@ -85,6 +85,25 @@ impl Tier {
 
     /// Opens a GPU with exactly this tier, or says why it does not have it.
     pub async fn open(self, choice: &DeviceChoice, kernels: KernelOptions) -> Result<Device> {
+        self.open_with(choice, kernels, true).await
+    }
+
+    /// Like [`Self::open`], without the trial that f16 must pass. It is for seeing what a driver makes
+    /// of the shaders, and its results cannot be trusted.
+    pub async fn open_untried(
+        self,
+        choice: &DeviceChoice,
+        kernels: KernelOptions,
+    ) -> Result<Device> {
+        self.open_with(choice, kernels, false).await
+    }
+
+    async fn open_with(
+        self,
+        choice: &DeviceChoice,
+        kernels: KernelOptions,
+        tries: bool,
+    ) -> Result<Device> {
         let options = DeviceOptions {
             precision: if self == Self::F16 {
                 Precision::F16
@@ -94,13 +113,14 @@ impl Tier {
             portable: self == Self::Base,
             kernels,
         };
-        let device = Device::open(choice, &options).await?;
+        let device = Device::open_with(choice, &options, tries).await?;
         match device.gpu() {
             Some(gpu) if self == Self::Base || gpu.kernels.uses_subgroups() => Ok(device),
             Some(_) => Err(Error::Unsupported(
                 "the device has no subgroup operations".into(),
             )),
-            None => Err(Error::Unsupported("the CPU back end has no shaders".into())),
+            None => Err((device.passed_over.first().cloned())
+                .unwrap_or(Error::Unsupported("the CPU back end has no shaders".into()))),
         }
     }
 }
@@ -120,12 +140,16 @@ impl fmt::Display for Tier {
 pub struct Device {
     gpu: Option<Gpu>,
     pub(crate) profiler: Option<Profiler>,
+    passed_over: Vec<Error>,
 }
 
 impl Device {
     fn new(gpu: Option<Gpu>) -> Self {
-        let profiler = None;
-        Self { gpu, profiler }
+        Self {
+            gpu,
+            profiler: None,
+            passed_over: Vec::new(),
+        }
     }
 
     /// The CPU back end. It runs on rayon's current thread pool.
@@ -140,14 +164,41 @@ impl Device {
 
     /// Opens a device of your choice.
     pub async fn open(choice: &DeviceChoice, options: &DeviceOptions) -> Result<Self> {
-        let gpu = match (choose(choice).await?, options.precision) {
-            (Some(adapter), _) => Some(Gpu::open(&adapter, options).await?),
-            (None, Precision::F32) => None,
-            (None, Precision::F16) => {
-                return Err(Error::no_f16("it needs a GPU with tensor cores"));
+        Self::open_with(choice, options, true).await
+    }
+
+    async fn open_with(
+        choice: &DeviceChoice,
+        options: &DeviceOptions,
+        tries: bool,
+    ) -> Result<Self> {
+        let mut device = Self::cpu();
+        let wants_f16 = options.precision == Precision::F16;
+        for adapter in candidates(choice).await? {
+            match Gpu::open(&adapter, options).await {
+                Ok(mut gpu) => {
+                    gpu.kernels = match wants_f16 {
+                        true if tries => gpu.kernels.into_f16(&adapter, &gpu.queue).await?,
+                        true => gpu.kernels.into_untried_f16(&adapter)?,
+                        false => gpu.kernels,
+                    };
+                    device.gpu = Some(gpu);
+                    return Ok(device);
+                }
+                Err(failure) if *choice == DeviceChoice::Auto => device.passed_over.push(failure),
+                Err(failure) => return Err(failure),
             }
-        };
-        Ok(Self::new(gpu))
+        }
+        match (wants_f16, device.passed_over.first()) {
+            (true, Some(failure)) => Err(failure.clone()),
+            (true, None) => Err(Error::no_f16("it needs a GPU with tensor cores")),
+            (false, _) => Ok(device),
+        }
+    }
+
+    /// Why [`DeviceChoice::Auto`] took none of the GPUs that are better than this device.
+    pub fn passed_over(&self) -> &[Error] {
+        &self.passed_over
     }
 
     /// Runs graphs on a [`wgpu::Device`] that you already have. Sessions submit to `queue`.
@@ -179,6 +230,17 @@ impl Device {
         let (mut device, profiler) = (self.clone(), Profiler::default());
         device.profiler = Some(profiler.clone());
         (device, profiler)
+    }
+
+    /// The same device, whose sessions time the tiles of their products once they have run for ten
+    /// seconds, in a twentieth of the time from then on. The winners are kept in `folder`, and used
+    /// at once by later runs on this adapter and driver. Tiles give the same bits, so only the speed
+    /// depends on the folder, which need not exist or be writable.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn tuned(&self, folder: &std::path::Path) -> Self {
+        let mut device = self.clone();
+        device.gpu.iter_mut().for_each(|gpu| gpu.tune(folder));
+        device
     }
 
     /// The same device with another [`KernelOptions::tile`].

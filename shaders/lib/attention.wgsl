@@ -6,35 +6,29 @@
 //   output, d_output  [sequences, heads, queries, value width]
 //   stats             [all queries, heads] of (largest score, 1 / sum of exponentials, output · d_output)
 //
-// A team owns ROWS rows of one head of one sequence, and walks over the other side COLUMNS at a
-// time. A thread holds one or two 4 × 4 blocks of each tile, on the same rows. For short sequences a
-// workgroup has several teams, on different heads. A tile past its sequence's end walks over
-// nothing, but does not return early: naga refuses cooperative matrices after a return.
+// A workgroup owns ROWS rows of one head of one sequence, and the other side streams past them,
+// COLUMNS rows a turn. A thread holds one or two 4 × 4 blocks of each tile, on the same rows. A tile
+// past its sequence's end takes no turn, but does not return early: naga refuses cooperative
+// matrices after a return.
 # include "lib/tile.wgsl"
 # include "lib/lanes.wgsl"
 # include "lib/scores.wgsl"
+# include "lib/streaming.wgsl"
 # if dropout
   # include "lib/random.wgsl"
 # endif
-# set key_chunks = range((key_width + columns - 1) // columns)
-# set value_chunks = range((value_width + columns - 1) // columns)
-
-const KEY_WIDTH = {{ key_width }}u;
-const VALUE_WIDTH = {{ value_width }}u;
+# set key_chunks = range(key_chunk_count)
+# set value_chunks = range(value_chunk_count)
 
 // Groups count `heads` fastest, then tiles, then sequences.
 fn sequence_of(group: u32, heads: u32) -> Sequence {
-    let index = group / params.tiles / (heads / {{ teams }}u);
+    let index = group / heads / params.tiles;
     let span = params.spans[index];
     return Sequence(params.first_sequence + index, span.x, span.y, span.z, span.w);
 }
 
-fn head_of(group: u32, heads: u32) -> u32 {
-    return group % (heads / {{ teams }}u) * {{ teams }}u + team;
-}
-
 fn top_of(group: u32, heads: u32) -> u32 {
-    return group / (heads / {{ teams }}u) % params.tiles * ROWS;
+    return group / heads % params.tiles * ROWS;
 }
 
 // Under a causal mask the last queries have the most work, so they start first.
@@ -77,49 +71,45 @@ fn kept(sequence: Sequence, head: u32, queries: vec4u, keys: vec4u) -> vec4f {
     return {{ "dropout_factors(sequence.index * params.heads + head, queries, keys)" if dropout else "vec4f(1.0)" }};
 }
 
-## Defines `OWN_dot_OTHER`: the dot products of ROWS rows of one buffer with COLUMNS rows of another.
-# macro define_dots(own, other, width)
-fn {{ own }}_dot_{{ other }}(own_at: Matrix, top: u32, other_at: Matrix, side: u32) -> Sums {
-    {{ begin("dots") }}
-    for (var deep = 0u; deep < {{ width }}; deep += DEPTH) {
-        let own = {{ fetch("left", own, "own_at", "top", "deep") }};
-        let other = {{ fetch("right_t", other, "other_at", "side", "deep") }};
+// The positions on the other side that a thread's quad `i` of the tile at `side` belongs to.
+fn others(thread: u32, side: u32, i: u32) -> vec4u {
+    return quad_from(side + sum_column(thread, i));
+}
+
+// The first turn from `start` on that the boolean mask does not hide whole, or a place past `end`.
+fn first_turn(sequence: Sequence, head: u32, thread: u32, top: u32, start: u32, end: u32) -> u32 {
+    var side = start;
+# if mask
+    for (; side < end; side += COLUMNS) {
+        if thread == 0u {
+            atomicStore(&votes[0], 0u);
+        }
         workgroupBarrier();
-        {{ stash("left", "own") }}
-        {{ stash("right_t", "other") }}
-        workgroupBarrier();
-        {{ multiply("dots", "left", "right_t") }}
+        for (var i = 0u; i < {{ quads }}u; i++) {
+            let own = vec4u(top + sum_row(thread, i));
+            if any(sees(sequence, head, {{ "others(thread, side, i), own" if owns_keys else "own, others(thread, side, i)" }})) {
+                atomicStore(&votes[0], 1u);
+                break;
+            }
+        }
+        if workgroupUniformLoad(&votes[0]) != 0u {
+            break;
+        }
     }
-    {{ end("dots") }}
-    return dots;
-}
-# endmacro
-
-// The positions on the other side that this thread's quad `i` of the tile at `side` belongs to.
-fn others(side: u32, i: u32) -> vec4u {
-    return quad_from(side + sum_column(i));
+# endif
+    return side;
 }
 
-## sums += the tile `weights` · one chunk of the columns of `buffer`'s rows from `side` on. The left tile
-## has room for one block of every thread, which stays there for later chunks if it is the only one.
-# macro mix(sums, weights, buffer, chunk)
-  # for block in range(column_blocks)
-    {
-        let fetched = {{ fetch("right", buffer, buffer ~ "_at", "side + " ~ block * depth ~ "u", chunk * columns ~ "u") }};
-        workgroupBarrier();
-    # for i in range(4) if chunk == 0 or column_blocks > 1
-        put_left(sum_row({{ i }}u), sum_column(0u), {{ weights }}[{{ 4 * block + i }}]);
+## Writes the tile's rows from the sums of each chunk, each row times its one of `factors`.
+# macro store_rows(buffer, sums, chunks, factors)
+  # for chunk in chunks
+    # for i in range(quads)
+    store_{{ buffer }}(
+        {{ buffer }}_at,
+        top + sum_row(thread, {{ i }}u),
+        {{ chunk * columns }}u + sum_column(thread, {{ i }}u),
+        {{ sums }}{{ chunk }}[{{ i }}] * {{ factors }}[{{ i % 4 }}],
+    );
     # endfor
-        {{ stash("right", "fetched") }}
-        workgroupBarrier();
-        {{ multiply(sums, "left", "right") }}
-    }
-  # endfor
-# endmacro
-
-## Writes one chunk of the columns of the tile's rows, each times its one of `factors`.
-# macro store_chunk(buffer, matrix, chunk, sums, factors)
-  # for i in range(quads)
-    store_{{ buffer }}({{ matrix }}, top + sum_row({{ i }}u), {{ chunk * columns }}u + sum_column({{ i }}u), {{ sums }}[{{ i }}] * {{ factors }}[{{ i % 4 }}]);
   # endfor
 # endmacro

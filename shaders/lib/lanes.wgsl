@@ -2,8 +2,6 @@
 // the workgroup must call.
 const LANES = {{ lanes }}u;
 
-var<workgroup> lane_values: array<vec4f, THREADS>;
-
 fn add(a: vec4f, b: vec4f) -> vec4f {
     return a + b;
 }
@@ -12,33 +10,27 @@ fn add(a: vec4f, b: vec4f) -> vec4f {
 fn {{ name }}(own: vec4f, thread: u32) -> vec4f {
     var value = own;
   # if subgroups
-    // A butterfly: by shuffles within a subgroup, through memory beyond it.
-    # for distance in [1, 2, 4, 8, 16, 32, 64, 128] if distance < lanes
-    if {{ distance }}u < subgroup_size {
+    if LANES <= subgroup_size {
+    # for distance in [1, 2, 4, 8, 16, 32, 64] if distance < lanes
         value = {{ combine }}(value, subgroupShuffleXor(value, {{ distance }}u));
-    } else {
-        workgroupBarrier();
-        lane_values[thread] = value;
-        workgroupBarrier();
-        value = {{ combine }}(value, lane_values[thread ^ {{ distance }}u]);
-    }
     # endfor
-  # else
-    // Up to eight values a round, which needs few barriers.
-    # for stride in [1, 8, 64] if stride < lanes
-      # set count = [8, lanes // stride] | min
+        return value;
+    }
+  # endif
+    // Through memory, up to eight values a round, which needs few barriers.
+  # for stride in [1, 8, 64] if stride < lanes
+    # set count = [8, lanes // stride] | min
     {
         workgroupBarrier();
         lane_values[thread] = value;
         workgroupBarrier();
         let first = thread & ~{{ (count - 1) * stride }}u;
         value = lane_values[first];
-      # for i in range(1, count)
+    # for i in range(1, count)
         value = {{ combine }}(value, lane_values[first + {{ i * stride }}u]);
-      # endfor
-    }
     # endfor
-  # endif
+    }
+  # endfor
     return value;
 }
 # endfor

@@ -1,129 +1,64 @@
-## Stands before every kernel. It declares what the host's `Shader` binds, and calls the kernel's
-## `run(group, thread)`. Lines that start with `#` and text in double braces are MiniJinja.
-# if fragment
-enable f16;
-enable wgpu_cooperative_matrix;
-# endif
-
-const THREADS = {{ threads }}u;
-const LOWEST = -0x1.fffffep+127f;
-
+## Stands before every kernel, which is then only its `run(group, thread)`. It declares the kernel's
+## `params`, and a way to each buffer that the host's `Shader` binds. In a template, a buffer's name
+## is true if it is bound, and `NAME.array` is its variable.
 struct Params {
-    // A long grid is cut into several dispatches; this one starts here.
-    @size(16) first_group: u32,
+    header: Header,
     {{ param_fields }}
 # if spans
     @align(16) spans: array<vec4u, {{ spans }}>,
 # endif
 }
-@group(0) @binding(0) var<uniform> params: Params;
-
-# if table
-// This step's indices and labels. `params` says where the kernel's own begin.
-@group(2) @binding(0) var<storage, read> table: array<u32>;
-# endif
-
-// Where a row-major matrix lies in its buffer, in elements.
-struct Matrix {
-    start: u32,
-    stride: u32,
-    rows: u32,
-    columns: u32,
-}
-
-// Matrix number `block` of several that lie end to end.
-fn dense(block: u32, rows: u32, columns: u32) -> Matrix {
-    return Matrix(block * rows * columns, columns, rows, columns);
-}
-
-fn quad_from(first: u32) -> vec4u {
-    return first + vec4u(0u, 1u, 2u, 3u);
-}
-
-fn sum4(quad: vec4f) -> f32 {
-    return (quad.x + quad.y) + (quad.z + quad.w);
-}
-
-fn max4(quad: vec4f) -> f32 {
-    return max(max(quad.x, quad.y), max(quad.z, quad.w));
-}
-
-// By its bits, because compilers remove `x != x`.
-fn is_finite(x: f32) -> bool {
-    return (bitcast<u32>(x) & 0x7f800000u) != 0x7f800000u;
-}
-
-// exp(x) for x <= 0, without trusting the driver far below that.
-fn decay(x: vec4f) -> vec4f {
-    return select(exp(x), vec4f(), x < vec4f(-87.0));
-}
 
 // Kernels move quads: four columns from a multiple of 4. Outside the matrix, `load_NAME` gives
 // zeros and `store_NAME` does nothing.
-# for buffer in buffers
+# for buffer in buffers if buffer.element in ["f32", "vec4f", "vec4h"]
 # set name = buffer.name
-@group(1) @binding({{ loop.index0 }})
-var<storage, {{ buffer.access }}> {{ name }}: array<{{ buffer.element }}>;
+# set is_scalar = buffer.element == "f32"
+# set quad = "vec4f" if is_scalar else buffer.element
+fn {{ name }}_inside(at: Matrix, row: u32, column: u32) -> vec4<bool> {
+    return vec4(row < at.rows) & ({{ "quad_from" if is_scalar else "vec4u" }}(column) < vec4u(at.columns));
+}
 
-# if buffer.element in ["f32", "vec4f"]
-fn {{ name }}_or_zero(index: u32, inside: bool) -> {{ buffer.element }} {
-  # if buffer.access == "read"
-    // A tile's loads are many, and with a branch in each, SwiftShader compiles for minutes.
-    return select({{ buffer.element }}(), {{ name }}[select(0u, index, inside)], inside);
-  # else
+// The quad as it is stored, with anything in the columns that are not inside.
+fn peek_{{ name }}(at: Matrix, row: u32, column: u32) -> {{ quad }} {
+    let index = at.start + row * at.stride + column;
+    let inside = {{ name }}_inside(at, row, column);
+  # if buffer.access == "read_write"
     // Another thread may be writing element 0.
-    if inside { return {{ name }}[index]; }
-    return {{ buffer.element }}();
+    var quad = {{ quad }}();
+    # for i in range(4) if is_scalar
+    if inside[{{ i }}] { quad[{{ i }}] = {{ buffer.array }}[index + {{ i }}u]; }
+    # else
+    if inside.x { quad = {{ buffer.array }}[index / 4u]; }
+    # endfor
+    return quad;
+  # elif is_scalar
+    // A tile's loads are many, and with a branch in each, SwiftShader compiles for minutes.
+    let indices = select(vec4u(), quad_from(index), inside);
+    return vec4f({{ buffer.array }}[indices.x], {{ buffer.array }}[indices.y], {{ buffer.array }}[indices.z], {{ buffer.array }}[indices.w]);
+  # else
+    return {{ buffer.array }}[select(0u, index / 4u, inside.x)];
   # endif
 }
 
 fn load_{{ name }}(at: Matrix, row: u32, column: u32) -> vec4f {
-    let index = at.start + row * at.stride + column;
-  # if buffer.element == "vec4f"
-    return {{ name }}_or_zero(index / 4u, (row < at.rows) & (column < at.columns));
-  # else
-    return vec4f(
-    # for i in range(4)
-        {{ name }}_or_zero(index + {{ i }}u, (row < at.rows) & (column + {{ i }}u < at.columns)),
-    # endfor
-    );
-  # endif
+    return select(vec4f(), vec4f(peek_{{ name }}(at, row, column)), {{ name }}_inside(at, row, column));
 }
 
   # if buffer.access == "read_write"
 fn store_{{ name }}(at: Matrix, row: u32, column: u32, quad: vec4f) {
     let index = at.start + row * at.stride + column;
-    # if buffer.element == "vec4f"
-    if row < at.rows && column < at.columns { {{ name }}[index / 4u] = quad; }
+    let inside = {{ name }}_inside(at, row, column);
+    # for i in range(4) if is_scalar
+    if inside[{{ i }}] { {{ buffer.array }}[index + {{ i }}u] = quad[{{ i }}]; }
     # else
-      # for i in range(4)
-    if row < at.rows && column + {{ i }}u < at.columns { {{ name }}[index + {{ i }}u] = quad.{{ "xyzw"[i] }}; }
-      # endfor
-    # endif
+    if inside.x {
+        {{ buffer.array }}[index / 4u] = {{ "narrow(quad)" if quad == "vec4h" else "quad" }};
+      # if buffer.twin
+        {{ buffer.twin }}[index / 4u] = narrow(quad);
+      # endif
+    }
+    # endfor
 }
   # endif
-# endif
 # endfor
-
-# if subgroups
-var<private> subgroup: u32;
-var<private> subgroup_size: u32;
-
-// Threads are numbered subgroup by subgroup, which `local_invocation_index` does not promise.
-@compute @workgroup_size(THREADS)
-fn main(
-    @builtin(workgroup_id) group: vec3u,
-    @builtin(subgroup_id) id: u32,
-    @builtin(subgroup_size) size: u32,
-    @builtin(subgroup_invocation_id) lane: u32,
-) {
-    subgroup = id;
-    subgroup_size = size;
-    run(params.first_group + group.x, id * size + lane);
-}
-# else
-@compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    run(params.first_group + group.x, thread);
-}
-# endif

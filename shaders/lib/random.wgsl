@@ -10,6 +10,6 @@ fn scramble(seed: vec4u) -> vec4u {
 fn dropout_factors(block: u32, rows: vec4u, columns: vec4u) -> vec4f {
     let row_keys = scramble(scramble(vec4u(params.dropout_key + block)) + rows);
     let bits = scramble(row_keys ^ (columns * 0x9e3779b9u));
-    let draws = vec4f(bits >> vec4u(8u)) * 0x1p-24f;
-    return select(vec4f(), vec4f(1.0 / (1.0 - params.dropout_rate)), draws >= vec4f(params.dropout_rate));
+    let least_kept = u32(ceil(params.dropout_rate * 0x1p24f)) << 8u;
+    return select(vec4f(), vec4f(1.0 / (1.0 - params.dropout_rate)), bits >= vec4u(least_kept));
 }

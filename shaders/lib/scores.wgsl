@@ -3,7 +3,8 @@
 //   mask  [sequences, heads, queries, keys]  0 hides a key
 //   bias  [sequences, heads, queries, keys]  added to the scaled product
 //
-// A hidden key's score is LOWEST, and `weigh` gives it a weight of exactly 0.
+// A hidden key's score is LOWEST. Peaks start just above that, so `decay(score - peak)` is exactly 0.
+const LOWEST_PEAK = -0x1.fffffcp+127f;
 
 struct Sequence {
     index: u32,
@@ -25,30 +26,28 @@ fn score_indices(strides: vec4u, sequence: Sequence, head: u32, queries: vec4u, 
     return strides.x + sequence.index * strides.y + head * strides.z + queries * strides.w + keys;
 }
 
-fn score(sequence: Sequence, head: u32, queries: vec4u, keys: vec4u, products: vec4f) -> vec4f {
-    var scores = products * params.scale;
+// Whether the lengths, the causal mask and the boolean mask let each query see its key.
+fn sees(sequence: Sequence, head: u32, queries: vec4u, keys: vec4u) -> vec4<bool> {
     var visible = (queries < vec4u(sequence.queries)) & (keys < vec4u(sequence.keys));
 # if causal
     visible &= vec4i(keys) <= vec4i(queries) + diagonal(sequence);
 # endif
 # if mask
-    let mask_at = score_indices(params.mask, sequence, head, queries, keys);
-  # for i in "xyzw"
-    if visible.{{ i }} { visible.{{ i }} = (mask[mask_at.{{ i }}] << 1u) != 0u; }
-  # endfor
+    let at = select(vec4u(), score_indices(params.mask, sequence, head, queries, keys), visible);
+    let bits = vec4u({{ mask.array }}[at.x], {{ mask.array }}[at.y], {{ mask.array }}[at.z], {{ mask.array }}[at.w]);
+    visible &= (bits << vec4u(1u)) != vec4u();
 # endif
-# if bias
-    let bias_at = score_indices(params.bias, sequence, head, queries, keys);
-  # for i in "xyzw"
-    if visible.{{ i }} { scores.{{ i }} += bias[bias_at.{{ i }}]; }
-  # endfor
-# endif
-    return select(vec4f(LOWEST), scores, visible);
+    return visible;
 }
 
-// exp(scores - peaks)
-fn weigh(scores: vec4f, peaks: vec4f) -> vec4f {
-    return select(decay(scores - peaks), vec4f(), scores <= vec4f(LOWEST));
+fn score(sequence: Sequence, head: u32, queries: vec4u, keys: vec4u, products: vec4f) -> vec4f {
+    let visible = sees(sequence, head, queries, keys);
+    var scores = products * params.scale;
+# if bias
+    let at = select(vec4u(), score_indices(params.bias, sequence, head, queries, keys), visible);
+    scores += vec4f({{ bias.array }}[at.x], {{ bias.array }}[at.y], {{ bias.array }}[at.z], {{ bias.array }}[at.w]);
+# endif
+    return select(vec4f(LOWEST), scores, visible);
 }
 
 // 1 / totals, and 0 for a query that sees no key.

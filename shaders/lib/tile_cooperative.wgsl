@@ -12,19 +12,29 @@
 # set across = patch_columns // fragment // grid_columns
 # set fragment_type = "coop_mat" ~ fragment ~ "x" ~ fragment
 
-// Rows are padded by 16 bytes, which spreads them over the banks and keeps them aligned.
-var<workgroup> left_tile: array<f16, {{ rows * depth + 8 * [rows, depth] | max }}>;
-var<workgroup> right_tile: array<f16, {{ columns * depth + 8 * [columns, depth] | max }}>;
-var<workgroup> patch_sums: array<f32, {{ patch_rows * (patch_columns + 4) }}>;
+alias Factors = vec4h;
 
+fn factors(quad: vec4f) -> Factors {
+    return narrow(quad);
+}
+
+// Rows are padded by 16 bytes, which spreads them over the banks and keeps them aligned.
 # for form in forms
-fn put_{{ form }}(row: u32, column: u32, quad: vec4f) {
-    let halves = vec4<f16>(quad);
+fn {{ form }}_slot(slab: u32, row: u32, column: u32) -> u32 {
+    return (slab * {{ forms[form][0] }}u + row) * {{ forms[form][1] + 8 }}u + column;
+}
+
+fn put_{{ form }}(slab: u32, row: u32, column: u32, quad: Factors) {
   # for i in range(4)
-    {{ form | replace("_t", "") }}_tile[row * {{ forms[form][1] + 8 }}u + column + {{ i }}u] = halves[{{ i }}];
+    {{ form | replace("_t", "") }}_halves[{{ form }}_slot(slab, row, column) + {{ i }}u] = quad[{{ i }}];
   # endfor
 }
 # endfor
+
+fn left_t_quad(row: u32, column: u32) -> vec4f {
+    let at = left_t_slot(0u, row, column);
+    return vec4f(vec4h(left_halves[at], left_halves[at + 1u], left_halves[at + 2u], left_halves[at + 3u]));
+}
 
 // Where this subgroup's first fragment lies in a patch. If the driver chose narrower subgroups than
 // its widest, the spare ones repeat the work of others.
@@ -36,14 +46,14 @@ fn fragment_column() -> u32 {
     return subgroup % {{ grid_columns }}u * {{ across * fragment }}u;
 }
 
-## The fragment of a tile that starts at (row, column) of the operand, whatever its form.
-# macro load_fragment(form, role, row, column)
+## The fragment of a slab that starts at (row, column) of the operand, whatever its form.
+# macro load_fragment(form, role, slab, row, column)
   # set pitch = forms[form][1] + 8
-  # set tile = form | replace("_t", "") ~ "_tile"
+  # set slabs = form | replace("_t", "") ~ "_halves"
   # if form is endingwith("_t")
-coopLoad<{{ fragment_type }}<f16, {{ role }}>>(&{{ tile }}[({{ column }}) * {{ pitch }}u + {{ row }}], {{ pitch }}u)
+coopLoad<{{ fragment_type }}<f16, {{ role }}>>(&{{ slabs }}[{{ form }}_slot({{ slab }}, {{ column }}, {{ row }})], {{ pitch }}u)
   # else
-coopLoadT<{{ fragment_type }}<f16, {{ role }}>>(&{{ tile }}[({{ row }}) * {{ pitch }}u + {{ column }}], {{ pitch }}u)
+coopLoadT<{{ fragment_type }}<f16, {{ role }}>>(&{{ slabs }}[{{ form }}_slot({{ slab }}, {{ row }}, {{ column }})], {{ pitch }}u)
   # endif
 # endmacro
 
@@ -55,15 +65,15 @@ coopLoadT<{{ fragment_type }}<f16, {{ role }}>>(&{{ tile }}[({{ row }}) * {{ pit
   # endfor
 # endmacro
 
-# macro multiply(sums, left, right)
-    for (var step = 0u; step < DEPTH; step += {{ fragment }}u) {
+# macro multiply(sums, left, right, live, slab="0u")
+    for (var step = 0u; step < min({{ live }}, DEPTH); step += {{ fragment }}u) {
     # for c in range(column_blocks * across)
       # set column = "fragment_column() + " ~ (c // across * patch_columns + c % across * fragment) ~ "u"
-        let right{{ c }} = {{ load_fragment(right, "B", "step", column) }};
+        let right{{ c }} = {{ load_fragment(right, "B", "0u", "step", column) }};
     # endfor
     # for r in range(row_blocks * down)
       # set row = "fragment_row() + " ~ (r // down * patch_rows + r % down * fragment) ~ "u"
-        let left{{ r }} = {{ load_fragment(left, "A", row, "step") }};
+        let left{{ r }} = {{ load_fragment(left, "A", slab, row, "step") }};
       # for c in range(column_blocks * across)
         {{ sums }}_{{ r }}_{{ c }} = coopMultiplyAdd(left{{ r }}, right{{ c }}, {{ sums }}_{{ r }}_{{ c }});
       # endfor
@@ -75,13 +85,14 @@ fn patch_index(row: u32, column: u32) -> u32 {
     return row * {{ patch_columns + 4 }}u + column;
 }
 
-fn patch_quad(line: u32) -> vec4f {
-    let at = patch_index(sum_row(line), sum_column(line));
-    return vec4f(patch_sums[at], patch_sums[at + 1u], patch_sums[at + 2u], patch_sums[at + 3u]);
+// Fragments need full subgroups. Should a driver not fill them for some kernel, its sums are NaN.
+fn patch_quad(thread: u32, line: u32) -> vec4f {
+    let at = patch_index(sum_row(thread, line), sum_column(thread, line));
+    let quad = vec4f(patch_sums[at], patch_sums[at + 1u], patch_sums[at + 2u], patch_sums[at + 3u]);
+    return select(quad, vec4f(params.header.nan), subgroup_size == 1u);
 }
 
 # macro end(sums)
-    var {{ sums }} = Sums();
   # for block in range(row_blocks * column_blocks)
     workgroupBarrier();
     # for r in range(down)
@@ -95,7 +106,7 @@ fn patch_quad(line: u32) -> vec4f {
     # endfor
     workgroupBarrier();
     # for line in range(4)
-    {{ sums }}[{{ 4 * block + line }}] = patch_quad({{ line }}u);
+    {{ sums }}[{{ 4 * block + line }}] += patch_quad(thread, {{ line }}u);
     # endfor
   # endfor
 # endmacro

@@ -1,63 +1,93 @@
 // Tile products in f32, by fused multiply-adds on 4 × 4 blocks.
 
-# for side, extent in [["left", rows], ["right", columns]]
-  # set pitch = extent // 4 + 1
-var<workgroup> {{ side }}_tile: array<vec4f, {{ teams * depth * pitch }}>;
+alias Factors = vec4f;
 
+fn factors(quad: vec4f) -> Factors {
+    return quad;
+}
+
+# for side, pitch in [["left", left_pitch], ["right", right_pitch]]
 // Quad `line` of a block, `deep` blocks into the depth and `wide` blocks across it. Blocks that
 // neighbouring threads read lie side by side, and the odd pitch spreads writes over the banks.
-fn {{ side }}_slot(line: u32, deep: u32, wide: u32) -> u32 {
-    return (team * DEPTH + line * (DEPTH / 4u) + deep) * {{ pitch }}u + wide;
+fn {{ side }}_slot(slab: u32, line: u32, deep: u32, wide: u32) -> u32 {
+    return (deep * {{ pitch }}u + wide) + (slab * DEPTH + line * (DEPTH / 4u)) * {{ pitch }}u;
 }
 
   # for form in [side, side ~ "_t"]
-fn put_{{ form }}(row: u32, column: u32, quad: vec4f) {
+fn put_{{ form }}(slab: u32, row: u32, column: u32, quad: Factors) {
     # if form in ["left", "right_t"]
-    {{ side }}_tile[{{ side }}_slot(row % 4u, column / 4u, row / 4u)] = quad;
+    {{ side }}_slabs[{{ side }}_slot(slab, row % 4u, column / 4u, row / 4u)] = quad;
     # else
-    {{ side }}_tile[{{ side }}_slot(row % 4u, row / 4u, column / 4u)] = quad;
+    {{ side }}_slabs[{{ side }}_slot(slab, row % 4u, row / 4u, column / 4u)] = quad;
     # endif
-}
-
-// A block as the product needs it, row by row. Transposing in registers is free.
-fn {{ form }}_block(deep: u32, wide: u32) -> mat4x4f {
-    return {{ "transpose" if form != side }}(mat4x4f(
-    # for line in range(4)
-        {{ side }}_tile[{{ side }}_slot({{ line }}u, deep, wide)],
-    # endfor
-    ));
 }
   # endfor
 # endfor
 
-// sum + row · block
-fn multiply_add(sum: vec4f, row: vec4f, block: mat4x4f) -> vec4f {
-    return fma(row.wwww, block[3], fma(row.zzzz, block[2], fma(row.yyyy, block[1], fma(row.xxxx, block[0], sum))));
+fn left_t_quad(row: u32, column: u32) -> vec4f {
+    return left_slabs[left_slot(0u, row % 4u, row / 4u, column / 4u)];
 }
 
+## The sums are in registers throughout.
 # macro begin(sums)
-    var {{ sums }} = Sums();
 # endmacro
 
-# macro multiply(sums, left, right)
-  # for deep in range(depth // 4)
-    {
-    # for c in range(column_blocks)
-        let right{{ c }} = {{ right }}_block({{ deep }}u, sum_column({{ 4 * c }}u) / 4u);
+# macro end(sums)
+# endmacro
+
+# macro read_left(r, line)
+    let left{{ r }}_{{ line }} = left_slabs[left_at + left_slot(0u, {{ line }}u, 0u, {{ r * row_threads }}u)];
+# endmacro
+
+# macro read_right(c, line)
+    let right{{ c }}_{{ line }} = right_slabs[right_at + right_slot(0u, {{ line }}u, 0u, {{ c * column_threads }}u)];
+# endmacro
+
+## Term `k` of one line of block (r, c). Transposing in registers is free.
+# macro term(sums, left, right, r, c, line, k)
+  # set sum = sums ~ "[" ~ (4 * (r * column_blocks + c) + line) ~ "]"
+  # set factor = "left" ~ r ~ "_" ~ (line ~ "[" ~ k ~ "]" if left == "left" else k ~ "[" ~ line ~ "]")
+  # set name = "right" ~ c ~ "_"
+  # if right == "right"
+    {{ sum }} = fma(vec4f({{ factor }}), {{ name }}{{ k }}, {{ sum }});
+  # else
+    {{ sum }} = fma(vec4f({{ factor }}), vec4f({{ name }}0[{{ k }}], {{ name }}1[{{ k }}], {{ name }}2[{{ k }}], {{ name }}3[{{ k }}]), {{ sum }});
+  # endif
+# endmacro
+
+## Multiplies the first `live` of the depth, at least 1; the rest holds zeros. A bound that is known only at run time
+## also keeps the loop rolled: unrolled, compilers gather its reads at the top and run out of registers.
+## Each quad is read as late as it can be, and every sum takes its terms in order.
+# macro multiply(sums, left, right, live, slab="0u")
+{
+    var left_at = left_slot({{ slab }}, 0u, 0u, thread / {{ column_threads }}u);
+    var right_at = thread % {{ column_threads }}u;
+    var steps = (min({{ live }}, DEPTH) + 3u) / 4u;
+    loop {
+  # for c in range(column_blocks) if [left, right] != ["left_t", "right"]
+    # for line in range(4)
+      {{ read_right(c, line) }}
+    # endfor
+  # endfor
+  # for outer in range(4)
+    # for c in range(column_blocks) if [left, right] == ["left_t", "right"]
+      {{ read_right(c, outer) }}
     # endfor
     # for r in range(row_blocks)
-        let left{{ r }} = {{ left }}_block({{ deep }}u, sum_row({{ 4 * r * column_blocks }}u) / 4u);
-      # for c in range(column_blocks)
-        # for line in range(4)
-          # set sum = sums ~ "[" ~ (4 * (r * column_blocks + c) + line) ~ "]"
-        {{ sum }} = multiply_add({{ sum }}, left{{ r }}[{{ line }}], right{{ c }});
+      {{ read_left(r, outer) }}
+      # for inner in range(4)
+        # for c in range(column_blocks)
+      {{ term(sums, left, right, r, c, outer, inner) if left == "left" else term(sums, left, right, r, c, inner, outer) }}
         # endfor
       # endfor
     # endfor
-    }
   # endfor
-# endmacro
-
-## The sums are in registers already.
-# macro end(sums)
+        continuing {
+            left_at += {{ left_pitch }}u;
+            right_at += {{ right_pitch }}u;
+            steps--;
+            break if steps == 0u;
+        }
+    }
+}
 # endmacro

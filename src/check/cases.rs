@@ -26,9 +26,19 @@ pub fn cases() -> Vec<Case> {
             batched(rig, [true, true])
         }),
         case("matmul, gradient in slices", |rig| {
-            let x = tokens(rig, 700..=900, 7)?;
+            let x = tokens(rig, 1100..=1300, 7)?;
             Linear::new(5).apply(&mut rig.graph, "linear", x)
         }),
+        Case {
+            // Over this depth, a step of finite differences is long enough to feel the curve.
+            smooth: false,
+            ..case("matmul, epilogue after slices", |rig| {
+                let x = tokens(rig, 20..=60, 404)?;
+                let residual = Linear::new(12).apply(&mut rig.graph, "first", x)?;
+                let layer = Linear::new(12).activation(Activation::Gelu).dropout(0.2);
+                layer.residual(residual).apply(&mut rig.graph, "second", x)
+            })
+        },
         case("matmul, feed-forward pairs", feed_forward),
         case("matmul, tanh", |rig| {
             let x = tokens(rig, 20..=60, 3)?;
@@ -76,6 +86,15 @@ pub fn cases() -> Vec<Case> {
             rig.graph.dropout(x, 0.3)
         }),
         case("layer norm", |rig| norm(rig, 20..=60, 132, true)),
+        case("layer norm, after dropout", |rig| {
+            let x = tokens(rig, 20..=60, 24)?;
+            let layer = Linear::new(24).dropout(0.3).residual(x);
+            let sum = layer.apply(&mut rig.graph, "linear", x)?;
+            let first = LayerNorm::new().apply(&mut rig.graph, "first", sum)?;
+            // No residual needs this gradient without its mask.
+            let dropped = rig.graph.dropout(first, 0.2)?;
+            LayerNorm::new().apply(&mut rig.graph, "second", dropped)
+        }),
         case("layer norm, gradient in slices", |rig| {
             norm(rig, 4200..=4400, 7, true)
         }),
@@ -247,7 +266,8 @@ fn norm(rig: &mut Rig, longest: Lengths, width: usize, learned: bool) -> Result<
         .apply(&mut rig.graph, "norm", x)
 }
 
-/// A sparse table and a dense one, in which many rows get no gradient and some get several.
+/// A sparse table, a dense one, and one so large that its unused rows sleep. Many rows get no
+/// gradient, and some get several.
 fn embeddings(rig: &mut Rig) -> Result<Tensor> {
     let sequences = rig.sequences(60..=90);
     let (ids, width) = (rig.bags(sequences, 500)?, rig.odd(35..=60));
@@ -255,5 +275,7 @@ fn embeddings(rig: &mut Rig) -> Result<Tensor> {
         .sparse(true)
         .apply(&mut rig.graph, "sparse", ids)?;
     let dense = Embedding::new(501, width).apply(&mut rig.graph, "dense", ids)?;
-    rig.graph.add(sparse, dense)
+    let large = Embedding::new(8001, width).apply(&mut rig.graph, "large", ids)?;
+    let sum = rig.graph.add(sparse, dense)?;
+    rig.graph.add(sum, large)
 }

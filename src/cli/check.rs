@@ -10,6 +10,7 @@ use wgpu_attn::check::{Case, cases};
 use wgpu_attn::{Device, FutureExt};
 
 use super::Common;
+use super::opening::{TierOption, Tiers};
 use super::output::{device_json, note, say};
 
 #[derive(Args)]
@@ -20,6 +21,8 @@ pub struct Options {
     /// Run only the cases whose name contains this; it may be given several times
     #[arg(long, value_name = "TEXT")]
     only: Vec<String>,
+    #[command(flatten)]
+    tier: TierOption,
 }
 
 #[derive(Serialize)]
@@ -42,7 +45,10 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
         "no case has a name that contains any of --only {:?}",
         options.only
     );
-    let tiers = common.open_tiers(true)?;
+    let Tiers {
+        open: tiers,
+        broken,
+    } = common.open_tiers(options.tier.tier, true)?;
     if tiers[0].1.adapter().is_none() {
         note!("No GPU is checked: these are the CPU's gradients against finite differences.");
     }
@@ -53,7 +59,15 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
             .collect();
         say!("{:<40}{names}", "Relative error")?;
     }
-    let mut rows = Vec::new();
+    let unopened = broken.into_iter().map(|(tier, failure)| Row {
+        case: "opening the device".into(),
+        tier: tier.to_string(),
+        passed: false,
+        error: None,
+        tolerance: None,
+        failure: Some(failure.to_string()),
+    });
+    let mut rows = Vec::from_iter(unopened);
     for case in cases {
         let first = rows.len();
         rows.extend(

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::{Value, json};
+use wgpu_attn::FutureExt;
 use wgpu_attn::data::Features;
 use wgpu_attn::model::{ClassScore, Confusion, Evaluation, Model};
-use wgpu_attn::{FutureExt, Precision};
 
 use super::Common;
 use super::download::locate;
 use super::input::{HeldOut, Reading, positive, predictor};
+use super::opening::TierOption;
 use super::output::{column, percent, say};
 
 const CONFUSIONS_SHOWN: usize = 10;
@@ -27,6 +28,8 @@ pub struct Options {
     seq_len: Option<usize>,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    tier: TierOption,
 }
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
@@ -43,7 +46,7 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
             options.model.display()
         ),
     };
-    let mut predictor = predictor(&common.open(Precision::F32)?, model, &options.model)?;
+    let mut predictor = predictor(&common.open(options.tier, None)?, model, &options.model)?;
     let evaluation = predictor.evaluate(&held_out.data).block_on()?;
     match common.json {
         true => Ok(say!("{}", in_full(&evaluation, &held_out.labels.0))?),

@@ -11,6 +11,7 @@ mod eval;
 mod examples;
 mod explain;
 mod input;
+mod opening;
 mod output;
 mod predict;
 mod report;
@@ -19,10 +20,8 @@ mod walk_through;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
-use wgpu_attn::kernels::KernelOptions;
-use wgpu_attn::{Device, DeviceChoice, DeviceOptions, Error, FutureExt, Precision, Tier, adapters};
+use wgpu_attn::DeviceChoice;
 
 use output::note;
 
@@ -80,62 +79,6 @@ struct Common {
     /// Print the result as JSON
     #[arg(long, global = true)]
     json: bool,
-}
-
-impl Common {
-    /// Opens the device in a precision, or else in f32, and says what it got.
-    fn open(&self, precision: Precision) -> Result<Device> {
-        let options = DeviceOptions::default();
-        let device = match Device::open(
-            &self.device,
-            &DeviceOptions {
-                precision,
-                ..options
-            },
-        )
-        .block_on()
-        {
-            Err(refusal) if precision != Precision::F32 => {
-                let device = Device::open(&self.device, &options).block_on()?;
-                note!("{refusal}. Using f32 instead.");
-                device
-            }
-            opened => opened?,
-        };
-        let fell_back = self.device == DeviceChoice::Auto && device.adapter().is_none();
-        let reason = if fell_back {
-            ", because no hardware GPU was found"
-        } else {
-            ""
-        };
-        note!("Device: {device}, {}{reason}", device.precision());
-        Ok(device)
-    }
-
-    /// Opens each tier that the GPU has, or else the CPU. `prefers_shaders` makes `auto` take a
-    /// software adapter too.
-    fn open_tiers(&self, prefers_shaders: bool) -> Result<Vec<(String, Device)>> {
-        let choice = match &self.device {
-            DeviceChoice::Auto if prefers_shaders && !adapters().block_on().is_empty() => {
-                &DeviceChoice::Gpu
-            }
-            choice => choice,
-        };
-        let device = Device::open(choice, &DeviceOptions::default()).block_on()?;
-        note!("Device: {device}");
-        if device.adapter().is_none() {
-            return Ok(vec![("cpu".into(), device)]);
-        }
-        let mut tiers = Vec::new();
-        for tier in Tier::ALL {
-            match tier.open(choice, KernelOptions::default()).block_on() {
-                Ok(device) => tiers.push((tier.to_string(), device)),
-                Err(Error::Unsupported(reason)) => note!("Leaving out the {tier} tier: {reason}"),
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(tiers)
-    }
 }
 
 pub fn run() -> ExitCode {

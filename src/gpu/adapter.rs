@@ -1,5 +1,6 @@
 //! Finding adapters, and opening one.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use crate::kernels::{Fragment, Kernels, lost};
@@ -50,10 +51,10 @@ async fn ranked() -> Vec<wgpu::Adapter> {
     adapters
 }
 
-/// The adapter for a choice, or none for the CPU back end.
-pub(crate) async fn choose(choice: &DeviceChoice) -> Result<Option<wgpu::Adapter>> {
+/// The adapters that suit a choice, best first. There are none for the CPU back end.
+pub(crate) async fn candidates(choice: &DeviceChoice) -> Result<Vec<wgpu::Adapter>> {
     if *choice == DeviceChoice::Cpu {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let adapters = ranked().await;
     let suits = |adapter: &&wgpu::Adapter| {
@@ -77,7 +78,7 @@ pub(crate) async fn choose(choice: &DeviceChoice) -> Result<Option<wgpu::Adapter
         (None, DeviceChoice::Gpu) => Err(Error::Device(
             "no GPU adapter was found; install a Vulkan, Metal or DX12 driver, or use the device `cpu`".into(),
         )),
-        (found, _) => Ok(found.cloned()),
+        _ => Ok(adapters.iter().filter(suits).cloned().collect()),
     }
 }
 
@@ -86,6 +87,8 @@ pub(crate) async fn choose(choice: &DeviceChoice) -> Result<Option<wgpu::Adapter
 pub(crate) struct Gpu {
     pub kernels: Kernels,
     pub queue: wgpu::Queue,
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) tuner: Option<Arc<super::tuner::Tuner>>,
     /// Why it was lost, if it was.
     loss: Arc<OnceLock<String>>,
 }
@@ -97,10 +100,13 @@ impl Gpu {
         Self {
             kernels,
             queue,
+            #[cfg(not(target_family = "wasm"))]
+            tuner: None,
             loss,
         }
     }
 
+    /// With the features that the precision needs, but still in f32.
     pub async fn open(adapter: &wgpu::Adapter, options: &DeviceOptions) -> Result<Self> {
         let wants_f16 = options.precision == Precision::F16;
         let mut descriptor = wgpu::DeviceDescriptor {
@@ -117,17 +123,21 @@ impl Gpu {
         if wants_f16 && !options.portable {
             descriptor.required_features |= adapter.features() & Kernels::F16_FEATURES;
             // SAFETY: the only experimental feature is cooperative matrices. They are used in shapes
-            // that the adapter lists, on workgroup memory within bounds, after a trial of the results.
+            // that the adapter lists, on workgroup memory within bounds.
             descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
         }
-        let (device, queue) = adapter.request_device(&descriptor).await.map_err(|error| {
+        let refusal = |cause: &dyn std::fmt::Display| {
             Error::Device(format!(
-                "{} cannot be opened: {error}",
+                "{} cannot be opened: {cause}",
                 adapter.get_info().name
             ))
-        })?;
+        };
+        // wgpu panics if a driver refuses a feature that it has listed.
+        let request = catch_unwind(AssertUnwindSafe(|| adapter.request_device(&descriptor)))
+            .map_err(|_| refusal(&"its driver refuses a feature that it lists"))?;
+        let (device, queue) = request.await.map_err(|error| refusal(&error))?;
 
-        let mut gpu = Self::borrowed(Kernels::with_options(&device, options.kernels)?, queue);
+        let gpu = Self::borrowed(Kernels::with_options(&device, options.kernels)?, queue);
         let (on_loss, on_error) = (gpu.loss.clone(), gpu.loss.clone());
         device.set_device_lost_callback(move |reason, message| {
             on_loss.get_or_init(|| format!("{reason:?} {message}"));
@@ -135,9 +145,6 @@ impl Gpu {
         device.on_uncaptured_error(Arc::new(move |error| {
             on_error.get_or_init(|| error.to_string());
         }));
-        if wants_f16 {
-            gpu.kernels = gpu.kernels.into_f16(adapter, &gpu.queue).await?;
-        }
         Ok(gpu)
     }
 

@@ -1,19 +1,16 @@
 //! Binds every op once, then records steps and submits them many at a time.
 
-use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::Gpu;
 use super::stopwatch::run_timed;
-use crate::Result;
-use crate::graph::{Count, Place, Plan, Probe, Step, Tensor};
-use crate::kernels::{Commands, Feed, Kernel, Kernels, Region, Shader};
+use super::{Binder, Gpu};
+use crate::graph::{Place, Plan, Probe, Step};
+use crate::kernels::{Commands, Reading, Stream};
 use crate::ops::Op;
+use crate::{Profiler, Result};
 
 /// Submits that may be queued at once: enough to keep the device busy while the host records.
 const IN_FLIGHT: usize = 3;
-const SUBMITTING: &str = "submitting to the GPU";
 
 /// Records an op's dispatches for one step.
 #[cfg(not(target_family = "wasm"))]
@@ -21,97 +18,60 @@ pub(crate) type Recorder = Box<dyn Fn(&Step, &mut Commands) -> Result<()> + Send
 #[cfg(target_family = "wasm")]
 pub(crate) type Recorder = Box<dyn Fn(&Step, &mut Commands) -> Result<()>>;
 
-/// What an op binds its kernels with.
-pub(crate) struct Binder {
-    pub kernels: Kernels,
-    plan: Plan,
-    buffers: Vec<Region>,
-    /// From the smallest to the largest.
-    scratch: Vec<Region>,
-}
-
-impl Binder {
-    pub fn region(&self, tensor: Tensor) -> Region {
-        let columns = tensor.shape.columns;
-        let aligned = columns.count == Count::One && columns.times.is_multiple_of(4);
-        self.at(self.plan.place(tensor)).in_quads_if(aligned)
-    }
-
-    pub fn optional(&self, tensor: Option<Tensor>) -> Option<Region> {
-        tensor.map(|tensor| self.region(tensor))
-    }
-
-    pub fn bind(&self, shader: Shader) -> Result<Arc<Kernel>> {
-        self.kernels.bind(shader)
-    }
-
-    /// At least `len` elements, which hold nothing from one op to the next.
-    pub fn scratch(&mut self, len: usize) -> Result<Region> {
-        if self.scratch.last().is_none_or(|largest| largest.len < len) {
-            self.scratch.push(self.kernels.allocate(len)?);
-        }
-        Ok(self.scratch[self.scratch.len() - 1].clone())
-    }
-
-    fn at(&self, Place { buffer, start, len }: Place) -> Region {
-        let whole = self.buffers[buffer].clone();
-        Region {
-            start,
-            len,
-            ..whole
-        }
-    }
-}
-
 pub(crate) struct Executor {
     gpu: Gpu,
     binder: Binder,
     recorders: Vec<Recorder>,
     /// Recorded, and not yet submitted.
     commands: Commands,
-    feed: Feed,
-    in_flight: VecDeque<wgpu::SubmissionIndex>,
+    stream: Stream,
     submitted_dispatches: u64,
     probe: Option<Probe>,
     /// For a probe: the op of each recorded dispatch.
     recorded_ops: Vec<usize>,
 }
 
+/// A read that is under way.
+pub(crate) struct Pending {
+    reading: Reading,
+    gpu: Gpu,
+    profiler: Option<Profiler>,
+}
+
+impl Pending {
+    pub async fn finish(self) -> Result<Vec<f32>> {
+        let _waiting = self.profiler.as_ref().map(Profiler::waiting);
+        let values = self.reading.finish().await;
+        self.gpu.check_alive().and(values)
+    }
+}
+
 impl Executor {
     pub fn new(gpu: &Gpu, plan: &Plan, ops: &[Box<dyn Op>], probe: Option<Probe>) -> Result<Self> {
-        let kernels = &gpu.kernels;
-        let buffers = plan.buffers.iter().map(|len| kernels.allocate(*len));
-        let mut binder = Binder {
-            kernels: kernels.clone(),
-            plan: plan.clone(),
-            buffers: buffers.collect::<Result<_>>()?,
-            scratch: Vec::new(),
-        };
+        let mut binder = Binder::new(&gpu.kernels, plan, ops)?;
         Ok(Self {
-            recorders: ops
-                .iter()
-                .map(|op| op.gpu(&mut binder))
-                .collect::<Result<_>>()?,
+            recorders: (ops.iter().map(|op| op.gpu(&mut binder))).collect::<Result<_>>()?,
             gpu: gpu.clone(),
             binder,
-            commands: Commands::new(kernels),
-            feed: Feed::new(kernels, &[], 2 * Commands::FULL_WORDS)?,
-            in_flight: VecDeque::new(),
+            commands: Commands::new(&gpu.kernels),
+            stream: Stream::new(&gpu.kernels, &gpu.queue, 2 * Commands::FULL_WORDS)?,
             submitted_dispatches: 0,
             probe,
             recorded_ops: Vec::new(),
         })
     }
 
+    /// Dispatches are shared only within a program, and a submit never parts them, so steps of one
+    /// size need the same kernels.
     pub fn run(&mut self, ops: Range<usize>, step: &Step) -> Result<()> {
+        self.commands.keeps_apart = self.probe.as_ref().is_some_and(Probe::times_kernels);
         for op in ops {
             self.recorders[op](step, &mut self.commands)?;
-            if self.probe.is_some() {
-                self.recorded_ops.resize(self.commands.len(), op);
-            }
-            if self.commands.is_full() {
-                self.submit()?;
-            }
+            self.note_op(op);
+        }
+        self.commands.close();
+        if self.commands.is_full() {
+            self.submit()?;
         }
         self.gpu.check_alive()
     }
@@ -119,24 +79,23 @@ impl Executor {
     pub fn write(&mut self, place: Place, values: &[f32]) -> Result<()> {
         // A write lands before the next submit, so the steps that must not see it go first.
         self.submit()?;
-        let region = self.binder.at(place);
-        self.gpu.kernels.guarded("writing to the GPU", || {
-            let bytes = bytemuck::cast_slice(values);
-            self.gpu
-                .queue
-                .write_buffer(&region.buffer, 4 * region.start as u64, bytes);
-        })
+        self.stream
+            .write(&self.binder.at(place), values, &mut self.commands)?;
+        self.commands.close();
+        self.note_op(0);
+        Ok(())
     }
 
-    pub async fn read(&mut self, place: Place) -> Result<Vec<f32>> {
+    pub fn read(&mut self, place: Place) -> Result<Pending> {
         self.submit()?;
-        let _waiting = self.probe.as_ref().map(Probe::waiting);
-        let values = self
-            .gpu
-            .kernels
-            .read(&self.gpu.queue, &self.binder.at(place))
-            .await;
-        self.gpu.check_alive().and(values)
+        let profiler = self.probe.as_ref().map(|it| it.profiler.clone());
+        let _waiting = profiler.as_ref().map(Profiler::waiting);
+        let reading = self.stream.read(&self.binder.at(place));
+        Ok(Pending {
+            reading: self.gpu.check_alive().and(reading)?,
+            gpu: self.gpu.clone(),
+            profiler,
+        })
     }
 
     pub fn dispatches(&self) -> u64 {
@@ -145,34 +104,26 @@ impl Executor {
 
     /// The size of its buffers besides those of the plan.
     pub fn working_bytes(&self) -> u64 {
-        let scratch = self
-            .binder
-            .scratch
-            .iter()
-            .map(|region| region.buffer.size());
-        self.feed.buffer.size() + scratch.sum::<u64>()
+        self.stream.feed.buffer.size() + self.binder.working_bytes()
+    }
+
+    /// For a probe: the dispatches since the last call count as this op's.
+    fn note_op(&mut self, op: usize) {
+        if self.probe.is_some() {
+            self.recorded_ops.resize(self.commands.len(), op);
+        }
     }
 
     fn submit(&mut self) -> Result<()> {
-        let (kernels, words) = (&self.gpu.kernels, self.commands.words());
         if self.commands.len() == 0 {
             return Ok(());
         }
-        if words.len() > self.feed.capacity() {
-            self.feed = Feed::new(kernels, &[], words.len() + Commands::FULL_WORDS)?;
-        }
-        let queue = &self.gpu.queue;
-        kernels.guarded(SUBMITTING, || {
-            queue.write_buffer(&self.feed.buffer, 0, bytemuck::cast_slice(words));
-        })?;
+        let uploaded = self.stream.upload(&self.commands);
+        self.gpu.check_alive().and(uploaded)?;
         match &self.probe {
-            Some(probe) if probe.times_kernels() => run_timed(
-                &self.gpu,
-                &self.commands,
-                &self.feed,
-                probe,
-                &self.recorded_ops,
-            )?,
+            Some(probe) if probe.times_kernels() => {
+                run_timed(&mut self.stream, &self.commands, probe, &self.recorded_ops)?;
+            }
             _ => self.queue_commands()?,
         }
         let dispatches = self.commands.len() as u64;
@@ -182,31 +133,24 @@ impl Executor {
             self.recorded_ops.clear();
         }
         self.commands.clear();
+        #[cfg(not(target_family = "wasm"))]
+        self.gpu.tuner.iter().for_each(|it| it.take_turn(&self.gpu));
         Ok(())
     }
 
     fn queue_commands(&mut self) -> Result<()> {
-        let (kernels, queue) = (&self.gpu.kernels, &self.gpu.queue);
-        let device = &kernels.device;
         // A software driver's submit blocks until the last has run, which a probe would take for work.
+        let device = &self.gpu.kernels.device;
         let is_software = || device.adapter_info().device_type == wgpu::DeviceType::Cpu;
-        let most_in_flight = if self.probe.is_some() && is_software() {
-            0
-        } else {
-            IN_FLIGHT
+        let most_in_flight = match self.probe.is_some() && is_software() {
+            true => 0,
+            false => IN_FLIGHT,
         };
         for dispatches in self.commands.submits() {
-            let submitted = kernels.guarded(SUBMITTING, || {
-                let mut encoder = device.create_command_encoder(&Default::default());
-                self.commands.encode(dispatches, &self.feed, &mut encoder);
-                queue.submit([encoder.finish()])
-            });
-            self.in_flight
-                .extend(self.gpu.check_alive().and(submitted)?);
-            if self.in_flight.len() > most_in_flight {
-                let _waiting = self.probe.as_ref().map(Probe::waiting);
-                kernels.wait(self.in_flight.pop_front())?;
-            }
+            let submitted = self.stream.submit(&self.commands, dispatches);
+            self.gpu.check_alive().and(submitted)?;
+            let _waiting = self.probe.as_ref().map(|it| it.profiler.waiting());
+            self.stream.wait_for_all_but(most_in_flight)?;
         }
         Ok(())
     }

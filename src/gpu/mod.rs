@@ -1,9 +1,13 @@
 //! The GPU back end: opening an adapter, and running ops on it.
 
 mod adapter;
+mod binder;
 mod executor;
 mod stopwatch;
+#[cfg(not(target_family = "wasm"))]
+mod tuner;
 
 pub use adapter::{AdapterReport, adapters};
-pub(crate) use adapter::{Gpu, choose};
-pub(crate) use executor::{Binder, Executor, Recorder};
+pub(crate) use adapter::{Gpu, candidates};
+pub(crate) use binder::Binder;
+pub(crate) use executor::{Executor, Pending, Recorder};

@@ -5,20 +5,19 @@ use std::time::{Duration, Instant};
 
 use pollster::FutureExt;
 
-use super::Gpu;
 use crate::Result;
 use crate::graph::Probe;
-use crate::kernels::{Commands, Feed, Region};
+use crate::kernels::{Commands, Region, Stream};
 
-/// Submits all the commands, and waits for them. `ops` has the number of each dispatch's op.
+/// Submits all the uploaded commands, and waits for them. `ops` has the number of each dispatch's op.
+/// These submits have no receipts, which would count in the times.
 pub(super) fn run_timed(
-    gpu: &Gpu,
+    stream: &mut Stream,
     commands: &Commands,
-    feed: &Feed,
     probe: &Probe,
     ops: &[usize],
 ) -> Result<()> {
-    let features = gpu.kernels.device.features();
+    let features = stream.kernels.device.features();
     let most = wgpu::QUERY_SET_MAX_QUERIES as usize / 2;
     for submit in commands.submits() {
         for first in submit.clone().step_by(most) {
@@ -28,8 +27,8 @@ pub(super) fn run_timed(
                 it.is_timed_by_host
             });
             let times = match is_timed_by_host {
-                true => by_host(gpu, commands, feed, dispatches.clone())?,
-                false => by_timestamps(gpu, commands, feed, dispatches.clone())?,
+                true => by_host(stream, commands, dispatches.clone())?,
+                false => by_timestamps(stream, commands, dispatches.clone())?,
             };
             // On macOS timestamps may all read zero.
             let are_useless = times.iter().all(Duration::is_zero);
@@ -46,12 +45,11 @@ pub(super) fn run_timed(
 
 /// One submit, with a pass for each dispatch, as portable timestamps are those of a pass.
 fn by_timestamps(
-    gpu: &Gpu,
+    stream: &mut Stream,
     commands: &Commands,
-    feed: &Feed,
     dispatches: Range<usize>,
 ) -> Result<Vec<Duration>> {
-    let (kernels, device) = (&gpu.kernels, &gpu.kernels.device);
+    let (kernels, device) = (&stream.kernels, &stream.kernels.device);
     let count = 2 * dispatches.len() as u32;
     let region = kernels.allocate(2 * count as usize)?;
     let buffer = kernels.guarded("timing kernels", || {
@@ -76,16 +74,17 @@ fn by_timestamps(
                     end_of_pass_write_index: Some(query + 1),
                 }),
             });
-            commands.encode_in(dispatch..dispatch + 1, feed, &mut pass);
+            commands.encode_in(dispatch..dispatch + 1, &stream.feed, &mut pass);
         }
         encoder.resolve_query_set(query_set, 0..count, &buffer, 0);
-        gpu.queue.submit([encoder.finish()]);
+        stream.queue.submit([encoder.finish()]);
         buffer
     })?;
-    let words = kernels
-        .read(&gpu.queue, &Region { buffer, ..region })
+    let words = stream
+        .read(&Region { buffer, ..region })?
+        .finish()
         .block_on()?;
-    let tick = f64::from(gpu.queue.get_timestamp_period()) * 1e-9;
+    let tick = f64::from(stream.queue.get_timestamp_period()) * 1e-9;
     let time =
         |[start, end]: [u64; 2]| Duration::from_secs_f64(end.saturating_sub(start) as f64 * tick);
     Ok(bytemuck::pod_collect_to_vec(&words)
@@ -96,19 +95,18 @@ fn by_timestamps(
 
 /// A submit for each dispatch.
 fn by_host(
-    gpu: &Gpu,
+    stream: &mut Stream,
     commands: &Commands,
-    feed: &Feed,
     dispatches: Range<usize>,
 ) -> Result<Vec<Duration>> {
-    let kernels = &gpu.kernels;
+    let kernels = &stream.kernels;
     kernels.wait(None)?;
     let time = |dispatch| {
         let start = kernels.guarded("timing kernels", || {
             let mut encoder = kernels.device.create_command_encoder(&Default::default());
-            commands.encode(dispatch..dispatch + 1, feed, &mut encoder);
+            commands.encode(dispatch..dispatch + 1, &stream.feed, &mut encoder);
             let (buffer, start) = (encoder.finish(), Instant::now());
-            gpu.queue.submit([buffer]);
+            stream.queue.submit([buffer]);
             start
         })?;
         kernels.wait(None).map(|()| start.elapsed())

@@ -40,16 +40,35 @@ impl Executor {
     }
 
     pub async fn read(&mut self, place: Place) -> Result<Vec<f32>> {
-        match self {
-            Self::Cpu(cpu, _) => Ok(cpu.elements(place).to_vec()),
-            Self::Gpu(gpu) => gpu.read(place).await,
-        }
+        self.start_reading(place)?.finish().await
+    }
+
+    pub fn start_reading(&mut self, place: Place) -> Result<Pending> {
+        Ok(match self {
+            Self::Cpu(cpu, _) => Pending::Cpu(cpu.elements(place).to_vec()),
+            Self::Gpu(gpu) => Pending::Gpu(Box::new(gpu.read(place)?)),
+        })
     }
 
     pub fn gpu(&self) -> Option<&gpu::Executor> {
         match self {
             Self::Cpu(..) => None,
             Self::Gpu(gpu) => Some(gpu),
+        }
+    }
+}
+
+/// Values that may still be on their way from a GPU.
+pub(crate) enum Pending {
+    Cpu(Vec<f32>),
+    Gpu(Box<gpu::Pending>),
+}
+
+impl Pending {
+    pub async fn finish(self) -> Result<Vec<f32>> {
+        match self {
+            Self::Cpu(values) => Ok(values),
+            Self::Gpu(pending) => pending.finish().await,
         }
     }
 }

@@ -11,6 +11,7 @@ mod sentinel;
 mod session;
 mod shape;
 mod step;
+mod table;
 mod tape;
 mod weights;
 
@@ -31,6 +32,7 @@ pub(crate) use {
     profile::Probe,
     shape::{Count, Dim, Shape},
     step::{DropoutSite, Step},
+    table::Table,
     tape::Tape,
 };
 

@@ -4,7 +4,7 @@ use std::collections::btree_map::Entry;
 use std::ops::Range;
 
 use super::shape::{Ids, Shape, Tensor};
-use super::{Array, Graph, Storage, Weights};
+use super::{Array, Graph, Storage, Table, Weights};
 use crate::dropout::derive_seed;
 use crate::error::ensure;
 use crate::ops::Group;
@@ -229,15 +229,21 @@ impl Graph {
     }
 
     /// Lays the parameters out in flat buffers of up to `longest` elements, so that an update takes
-    /// few dispatches. Only those with one rate share a buffer. A sparse table, or a parameter that is longer, has buffers to itself.
-    pub(super) fn group_parameters(&mut self, longest: usize, alignment: usize) -> Vec<Group> {
+    /// few dispatches. Only those with one rate share a buffer. A [`Table`], or a parameter that is
+    /// longer, has buffers to itself. It also returns the number of each table's parameter.
+    pub(super) fn group_parameters(
+        &mut self,
+        longest: usize,
+        alignment: usize,
+    ) -> (Vec<Group>, Vec<usize>) {
         const DENSE_WIDTH: usize = 256;
-        let mut groups = Vec::new();
+        let (mut groups, mut tables) = (Vec::new(), Vec::new());
         let mut runs: Vec<(usize, Vec<(usize, usize)>)> = Vec::new();
         for index in 0..self.parameters.len() {
             let parameter = &self.parameters[index];
-            if parameter.spec.sparse {
-                groups.push(self.group(parameter.tensor.shape, &[(index, 0)], Some(index)));
+            if self.is_table(parameter) {
+                groups.push(self.group(parameter.tensor.shape, &[(index, 0)], Some(tables.len())));
+                tables.push(index);
                 continue;
             }
             let len = parameter
@@ -259,11 +265,22 @@ impl Graph {
             let shape = Shape::fixed(len.div_ceil(DENSE_WIDTH), DENSE_WIDTH);
             groups.push(self.group(shape, &members, None));
         }
-        groups
+        (groups, tables)
+    }
+
+    /// Whether it learns, and its update can leave out the rows that no id chose.
+    fn is_table(&self, parameter: &Parameter) -> bool {
+        let is_only_looked_up = || {
+            let inputs = self.ops.iter().flat_map(|op| op.inputs());
+            let uses = inputs.chain(self.seeds.iter().map(|(output, _)| *output));
+            uses.filter(|it| it.id == parameter.tensor.id).count() == parameter.looked_up_by.len()
+        };
+        let is_large = parameter.tensor.shape.capacity() >= Table::LEAST_SLEEPING;
+        parameter.rate.is_some() && (parameter.spec.sparse || is_large && is_only_looked_up())
     }
 
     /// `members` pairs a parameter with its first element.
-    fn group(&mut self, shape: Shape, members: &[(usize, usize)], sparse: Option<usize>) -> Group {
+    fn group(&mut self, shape: Shape, members: &[(usize, usize)], table: Option<usize>) -> Group {
         let flats = [(); 4].map(|()| self.tensor(shape));
         for &(index, start) in members {
             let it = &self.parameters[index];
@@ -273,12 +290,14 @@ impl Graph {
             }
         }
         let [weights, gradient, first, second] = flats;
+        let member = &self.parameters[members[0].0];
         Group {
             weights,
             gradient,
             moments: [first, second],
-            sparse,
-            rate: self.parameters[members[0].0].rate,
+            table,
+            is_sparse: member.spec.sparse,
+            rate: member.rate,
         }
     }
 }

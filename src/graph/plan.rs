@@ -21,15 +21,22 @@ pub(crate) struct Plan {
     pub buffers: Vec<usize>,
     /// By tensor. One that no op uses, and that is not kept, has none.
     places: Vec<Option<Place>>,
+    /// By tensor: whether only ops read it.
+    pub is_transient: Vec<bool>,
 }
 
 impl Plan {
-    /// With `guard`, every tensor has its own buffer, with that many spare elements after it.
-    pub(super) fn new(graph: &Graph, guard: Option<usize>) -> Self {
+    /// With `guard`, every tensor has its own buffer, with that many spare elements after it. If
+    /// neighbouring ops may run `side_by_side`, one never writes a buffer that the other has just read.
+    pub(super) fn new(graph: &Graph, guard: Option<usize>, side_by_side: bool) -> Self {
         let slots = &graph.slots;
         let mut plan = Self {
             buffers: Vec::new(),
             places: vec![None; slots.len()],
+            is_transient: slots
+                .iter()
+                .map(|it| it.storage == Storage::Transient)
+                .collect(),
         };
         let len = |id: usize| slots[id].shape.capacity();
         let spare = guard.unwrap_or(0);
@@ -59,7 +66,7 @@ impl Plan {
         for (op, ids) in used_by.iter().enumerate() {
             ids.iter().for_each(|&id| last_use[id] = Some(op));
         }
-        let mut free = Vec::new();
+        let (mut free, mut just_freed) = (Vec::new(), Vec::new());
         for (op, ids) in used_by.iter().enumerate() {
             for &id in ids {
                 if plan.places[id].is_none() {
@@ -67,10 +74,16 @@ impl Plan {
                     plan.assign(id, len(id) + spare, reused);
                 }
             }
+            free.append(&mut just_freed);
+            let freed = if side_by_side {
+                &mut just_freed
+            } else {
+                &mut free
+            };
             for &id in ids {
                 let is_dead = last_use[id].take_if(|last| *last == op).is_some();
-                if is_dead && guard.is_none() && slots[id].storage == Storage::Transient {
-                    free.extend(plan.places[id].map(|place| place.buffer));
+                if is_dead && guard.is_none() && plan.is_transient[id] {
+                    freed.extend(plan.places[id].map(|place| place.buffer));
                 }
             }
         }

@@ -31,14 +31,19 @@ pub struct Profile {
 }
 
 impl Profiler {
-    /// Starts a new profile, and returns the last. Timing each kernel slows a GPU's steps down, so
-    /// the host's share is best measured without.
+    /// Starts a new profile, and returns the last. To be timed, each kernel gets a dispatch of its
+    /// own, which slows a GPU's steps down. So dispatches and the host's share are best measured without.
     pub fn restart(&self, times_kernels: bool) -> Profile {
         let new = Profile {
             times_kernels,
             ..Profile::default()
         };
         self.update(|profile| std::mem::replace(profile, new))
+    }
+
+    /// Counts the time until the result is dropped as waiting.
+    pub(crate) fn waiting(&self) -> impl Drop + use<> {
+        Waiting(self.clone(), Instant::now())
     }
 
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Profile) -> T) -> T {
@@ -85,7 +90,7 @@ impl Probe {
         range: Range<usize>,
         step: &Step,
     ) {
-        let (_waiting, times_kernels) = (self.waiting(), self.times_kernels());
+        let (_waiting, times_kernels) = (self.profiler.waiting(), self.times_kernels());
         let mut start = Instant::now();
         cpu.run(&ops[range.clone()], step, |index| {
             if times_kernels {
@@ -94,11 +99,6 @@ impl Probe {
                 start = Instant::now();
             }
         });
-    }
-
-    /// Counts the time until the result is dropped as waiting.
-    pub fn waiting(&self) -> impl Drop + use<> {
-        Waiting(self.profiler.clone(), Instant::now())
     }
 }
 

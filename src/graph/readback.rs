@@ -1,10 +1,10 @@
 //! What a session can be asked for. Each method waits for the steps that are queued.
 
+use super::executor::Pending;
 use super::parameter::Parameter;
 use super::session::check_all_taken;
 use super::{Array, Place, Session, Storage, Tensor, Weights};
 use crate::error::ensure;
-use crate::kernels::lost;
 use crate::ops::Control;
 use crate::{Error, Result};
 
@@ -28,14 +28,22 @@ const CONTROL: &str = "optimiser.control";
 impl Session {
     /// The values that a [kept](super::Graph::keep) tensor had in the last step, row by row.
     pub async fn read(&mut self, tensor: Tensor) -> Result<Vec<f32>> {
+        self.start_reading(tensor)?.finish().await
+    }
+
+    /// Like [`Self::read`], but later steps can be queued before the values have come.
+    pub(crate) fn start_reading(&mut self, tensor: Tensor) -> Result<Pending> {
         self.graph.check_own(tensor.graph)?;
         ensure!(
             self.graph.slots[tensor.id].storage != Storage::Transient,
             "read: {tensor} is not kept; pass it to `Graph::keep` before making the session"
         );
+        if self.graph.learned(tensor).is_some() {
+            self.settle()?;
+        }
         let len = self.sizes.len(tensor.shape);
         let place = self.plan.place(tensor);
-        self.executor.read(Place { len, ..place }).await
+        self.executor.start_reading(Place { len, ..place })
     }
 
     /// The gradient that a [watched](super::Graph::watch) tensor has right after [`Self::backward`].
@@ -62,6 +70,7 @@ impl Session {
 
     /// The parameters.
     pub async fn weights(&mut self) -> Result<Weights> {
+        self.settle()?;
         self.finish().await?;
         self.collect("", |it| Some(it.tensor)).await
     }
@@ -133,7 +142,6 @@ impl Session {
             "the tensor `{CONTROL}` is missing or misshapen"
         );
         let backwards = control.pop().map_or(0, f32::to_bits);
-        let updates = Control::from_values(&control).attempts;
         let mut writes = vec![(self.graph.control, control)];
         for it in &self.graph.parameters {
             let parts = [
@@ -146,7 +154,12 @@ impl Session {
             }
         }
         check_all_taken(&state)?;
-        (self.backwards, self.updates) = (backwards, updates);
+        self.backwards = backwards;
+        for table in &mut self.tables {
+            let moments = self.graph.parameters[table.parameter].moments;
+            let theirs = writes.iter().filter(|(tensor, _)| moments.contains(tensor));
+            theirs.for_each(|(_, values)| table.restore(values));
+        }
         (writes.into_iter()).try_for_each(|(tensor, values)| self.write(tensor, &values))
     }
 
@@ -177,13 +190,7 @@ impl Session {
 
     /// Waits for all steps so far. It fails if the device was lost, or training has diverged.
     pub async fn finish(&mut self) -> Result<()> {
-        let control = self.control().await?;
-        // Metal reports a command buffer that timed out as done.
-        if control.attempts != self.updates {
-            let (done, sent) = (control.attempts, self.updates);
-            return Err(lost(format!("it finished {done} of {sent} updates")));
-        }
-        match control.failed_at {
+        match self.control().await?.failed_at {
             0 => Ok(()),
             step => Err(Error::Diverged { step }),
         }

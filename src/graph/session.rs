@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::executor::Executor;
 use super::step::Sizes;
-use super::{Batch, Graph, Plan, Step, Storage, Tensor, Weights};
+use super::{Batch, Graph, Plan, Step, Storage, Table, Tensor, Weights};
 use crate::dropout::derive_seed;
 use crate::error::ensure;
 use crate::ops::{AdamW, Control};
@@ -13,27 +13,26 @@ use crate::{Device, Precision, Result};
 
 /// A [`Graph`] with its buffers and kernels on a [`Device`].
 ///
-/// Running a step compiles nothing, allocates no buffer and reads nothing back. On a GPU it is only
-/// queued, and the `async` methods wait for it. Many steps share a submit, unless they bring
-/// [values](Batch::values). The same graph, seed and
-/// batches give the same bits on one device.
+/// Running a step allocates no buffer and reads nothing back. On a GPU it is only queued, and the
+/// `async` methods wait for it; a kernel is compiled when the first step needs it. Many steps share a
+/// submit, unless they bring [values](Batch::values). The same graph, seed and batches give the same
+/// bits on one device.
 pub struct Session {
     pub(super) graph: Graph,
     pub(super) plan: Plan,
     pub(super) executor: Executor,
-    /// The ops up to here are the forward, and those up to `backward_end` the gradients. The rest
-    /// are the update.
+    /// The ops up to here are the forward, those up to `backward_end` the gradients, and those up to
+    /// `update_end` the update. The rest belong to the tables.
     forward_end: usize,
     backward_end: usize,
+    update_end: usize,
     pub(super) watched: HashMap<usize, Tensor>,
-    /// For each sparse parameter, one bit a row that says whether it has a gradient.
-    touched: Vec<Vec<u64>>,
+    pub(super) tables: Vec<Table>,
     /// Those of the last batch.
     pub(super) sizes: Sizes,
     /// Whether the last program was the backward, so that watched gradients are still its own.
     pub(super) has_gradients: bool,
     pub(super) backwards: u32,
-    pub(super) updates: u32,
     /// The rows of logits that have been scored since the metrics were last taken.
     pub(super) scored: usize,
 }
@@ -79,12 +78,11 @@ impl Session {
         let backward_end = graph.ops.len();
         // On a GPU a dispatch costs more than a small parameter's update. The CPU can write only
         // one tensor of a buffer at a time, and gains nothing from joining them.
-        let mut groups = match device.gpu() {
-            Some(gpu) => {
-                graph.group_parameters(device.longest_tensor(), gpu.kernels.binding_alignment())
-            }
-            None => graph.group_parameters(0, 1),
+        let (longest, alignment) = match device.gpu() {
+            Some(gpu) => (device.longest_tensor(), gpu.kernels.binding_alignment()),
+            None => (0, 1),
         };
+        let (mut groups, tables) = graph.group_parameters(longest, alignment);
         for group in &groups {
             let needed = [
                 group.weights,
@@ -95,29 +93,28 @@ impl Session {
             let needed = &needed[..if trains && group.rate.is_some() { 4 } else { 1 }];
             needed.iter().try_for_each(|flat| graph.keep(*flat))?;
         }
-        groups.retain(|group| group.rate.is_some());
+        groups.retain(|group| trains && group.rate.is_some());
         // A gradient from the caller comes as it is, so only our own loss can be scaled.
         let scales_loss = device.precision() == Precision::F16 && graph.inputs.upstreams.is_empty();
-        if trains && !groups.is_empty() {
-            graph.update(&groups, scales_loss)?;
+        if !groups.is_empty() {
+            graph.update(&groups, scales_loss, alignment)?;
         }
+        let update_end = graph.ops.len();
+        let tables = graph.tables(&groups, &tables)?;
 
-        let plan = Plan::new(&graph, guard);
-        let rows = |table: Tensor| table.shape.rows.capacity();
+        let plan = Plan::new(&graph, guard, device.gpu().is_some());
         let mut session = Self {
             executor: Executor::new(device, &plan, &graph.ops)?,
-            touched: (graph.parameters.iter())
-                .map(|it| vec![0; usize::from(it.spec.sparse) * rows(it.tensor).div_ceil(64)])
-                .collect(),
+            tables,
             graph,
             plan,
             forward_end,
             backward_end,
+            update_end,
             watched,
             sizes: Sizes::default(),
             has_gradients: false,
             backwards: 0,
-            updates: 0,
             scored: 0,
         };
 
@@ -152,22 +149,6 @@ impl Session {
         let step = Step::new(&self.graph.inputs, batch, Some(seed))?;
         self.run(0..self.backward_end, &step)?;
         self.backwards = self.backwards.wrapping_add(1);
-
-        for (parameter, touched) in self.graph.parameters.iter().zip(&mut self.touched) {
-            let lookups = parameter
-                .looked_up_by
-                .iter()
-                .filter(|_| parameter.spec.sparse);
-            let rows = parameter.spec.shard.clone().unwrap_or(0..usize::MAX);
-            for id in lookups
-                .flat_map(|ids| &step.bags(*ids).ids)
-                .map(|id| *id as usize)
-                .filter(|id| rows.contains(id))
-            {
-                let row = id - rows.start;
-                touched[row / 64] |= 1 << (row % 64);
-            }
-        }
         Ok(())
     }
 
@@ -178,24 +159,19 @@ impl Session {
     /// or the weights gives [`Error::Diverged`](crate::Error::Diverged).
     pub fn update(&mut self, optimiser: &AdamW) -> Result<()> {
         optimiser.check()?;
-        let ops = self.backward_end..self.graph.ops.len();
+        let ops = self.backward_end..self.update_end;
         self.check_trains()?;
         ensure!(!ops.is_empty(), "the graph has no parameters to update");
-        let touched: Vec<_> = self
-            .touched
-            .iter_mut()
-            .map(|bits| take_set_bits(bits))
-            .collect();
+        self.list_rows();
         let no_batch = Batch::default();
         let step = Step {
             optimiser: *optimiser,
-            touched: &touched,
+            tables: &self.tables,
             ..Step::unchecked(&no_batch)
         };
         self.executor.run(&self.graph.ops, ops, &step)?;
         self.has_gradients = false;
-        self.updates = self.updates.wrapping_add(1);
-        Ok(())
+        self.owe_decay(optimiser)
     }
 
     /// One step of training: [`Self::backward`], then [`Self::update`].
@@ -219,6 +195,7 @@ impl Session {
         self.graph.ops[ops.clone()]
             .iter()
             .try_for_each(|op| op.check(step))?;
+        self.look_up_rows(step)?;
         for input in step.tensors(&self.graph.inputs) {
             if let Some(values) = step.values(input) {
                 self.executor.write(self.plan.place(input), values)?;
@@ -277,16 +254,4 @@ pub(super) fn check_all_taken(weights: &Weights) -> Result<()> {
         "the model has no use for the tensors {left:?}"
     );
     Ok(())
-}
-
-/// The numbers of the bits that are set, which it clears.
-fn take_set_bits(words: &mut [u64]) -> Vec<u32> {
-    let mut set = Vec::new();
-    for (first, word) in (0..).step_by(64).zip(words) {
-        while *word != 0 {
-            set.push(first + word.trailing_zeros());
-            *word &= *word - 1;
-        }
-    }
-    set
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Table;
 use super::batch::{Bags, Batch, find};
 use super::shape::{Count, Dim, Ids, Sequences, Shape, Tensor};
 use crate::dropout::{Mask, derive_seed};
@@ -66,8 +67,8 @@ pub(crate) struct Step<'a> {
     /// The seed of this step's dropout masks. There is none outside training.
     pub(super) seed: Option<u64>,
     pub optimiser: AdamW,
-    /// For each sparse table, the rows that have a gradient, in order.
-    pub touched: &'a [Vec<u32>],
+    /// For the ops of an update.
+    pub tables: &'a [Table],
 }
 
 impl<'a> Step<'a> {
@@ -78,7 +79,7 @@ impl<'a> Step<'a> {
             sizes: Sizes::default(),
             seed: None,
             optimiser: AdamW::default(),
-            touched: &[],
+            tables: &[],
         }
     }
 

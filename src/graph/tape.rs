@@ -25,15 +25,21 @@ impl Tape<'_> {
         self.gradients[&y.id].reshaped(y.shape)
     }
 
-    /// [`Self::upstream`] through a gate. If nothing else needs it ungated, the op that has just
-    /// computed it may apply the gate itself, which saves a dispatch and a trip through memory.
+    /// [`Self::upstream`] through a gate. The op that has just computed it may apply the gate
+    /// itself, which saves a dispatch and a trip through memory: in place if nothing else needs it
+    /// ungated, or else on a copy.
     pub fn gated_upstream(&mut self, y: Tensor, gate: Gate) -> Result<Tensor> {
         let d_y = self.upstream(y);
         let holders = self.gradients.values().filter(|it| it.id == d_y.id).count();
         let is_private = holders == 1 && !self.graph.watched.contains(&y.id);
         let last = self.graph.ops.last_mut().filter(|_| is_private);
-        match last.is_some_and(|op| op.absorb(d_y, gate)) {
-            true => Ok(d_y),
+        if gate.is_open() || last.is_some_and(|op| op.absorb(d_y, gate)) {
+            return Ok(d_y);
+        }
+        let dropped = self.graph.tensor(d_y.shape);
+        let last = self.graph.ops.last_mut().filter(|_| gate.slope.is_none());
+        match last.is_some_and(|op| op.also_drop(d_y, gate.site, dropped)) {
+            true => Ok(dropped),
             false => self.graph.gate(d_y, gate),
         }
     }

@@ -1,14 +1,11 @@
 //! Work recorded as plain data: a list of dispatches, and the words that they read.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::compiler::{Kernel, Kernels};
-use super::shader::Shared;
+use super::{Feed, Kernel, Kernels, Shared};
 use crate::{Error, Result};
-
-/// The words that a kernel can see as `params`.
-pub(super) const PARAMS_WINDOW: usize = 4096;
 
 /// How much work a kernel is asked for.
 #[derive(Debug, Clone, Copy)]
@@ -36,9 +33,17 @@ impl Grid {
 #[derive(Debug)]
 struct Dispatch {
     kernel: Arc<Kernel>,
-    params_start: usize,
+    /// In the words: those of each of its shaders, one after another.
+    params: Range<usize>,
     groups: u32,
     flops: u64,
+}
+
+/// Two kernels, which are kept alive so that their addresses stay theirs, and the one that is both.
+#[derive(Debug)]
+struct Join {
+    _parts: [Arc<Kernel>; 2],
+    both: Option<Arc<Kernel>>,
 }
 
 #[derive(Debug)]
@@ -46,8 +51,13 @@ pub(crate) struct Commands {
     dispatches: Vec<Dispatch>,
     words: Vec<u32>,
     flops: u64,
-    alignment: usize,
-    most_groups: u64,
+    /// Whether the next grid may become a part of the last dispatch.
+    is_open: bool,
+    /// For every pair that has stood side by side, by its addresses.
+    joins: HashMap<[usize; 2], Join>,
+    /// Whether every grid gets a dispatch of its own, so that it can be timed.
+    pub keeps_apart: bool,
+    limits: wgpu::Limits,
     flops_per_submit: u64,
     loop_limit: usize,
 }
@@ -58,8 +68,10 @@ impl Commands {
             dispatches: Vec::new(),
             words: Vec::new(),
             flops: 0,
-            alignment: kernels.limits.min_uniform_buffer_offset_alignment as usize / 4,
-            most_groups: kernels.limits.max_compute_workgroups_per_dimension.into(),
+            is_open: false,
+            joins: HashMap::new(),
+            keeps_apart: false,
+            limits: kernels.limits.clone(),
             flops_per_submit: kernels.flops_per_submit,
             loop_limit: kernels.loop_limit,
         }
@@ -74,7 +86,9 @@ impl Commands {
         self.dispatch_with(kernel, params, &[], grid)
     }
 
-    /// Records a grid, in as many dispatches as the device's axis and the submit budget need.
+    /// Records a grid, in as many dispatches as the device's axis and the submit budget need. If it is
+    /// independent of the last one, it shares that one's dispatch: a small grid's time is mostly the
+    /// wait for the one before it to drain.
     /// `tail` follows `params`, on a multiple of 16 bytes.
     pub fn dispatch_with(
         &mut self,
@@ -87,35 +101,77 @@ impl Commands {
             return Err(Error::Device(format!(
                 "{}: this size needs {} loop turns, and this version of Mesa's software driver \
                  stops at {}; use Mesa 26 or later, a GPU, or the CPU",
-                kernel.name, grid.turns, self.loop_limit
+                kernel.name(),
+                grid.turns,
+                self.loop_limit
             )));
         }
         let affordable = self.flops_per_submit / grid.flops.max(1);
-        let per_dispatch = affordable.clamp(1, self.most_groups) as usize;
+        let most_groups = self.limits.max_compute_workgroups_per_dimension;
+        let per_dispatch = affordable.clamp(1, most_groups.into()) as usize;
+        let may_join = grid.groups <= per_dispatch && tail.is_empty() && !self.keeps_apart;
         for first_group in (0..grid.groups).step_by(per_dispatch) {
-            let params_start = self.align(self.alignment);
-            self.words.extend([first_group as u32, 0, 0, 0]);
-            self.words.extend(bytemuck::cast_slice::<_, u32>(&[params]));
-            self.align(4);
-            self.words.extend(tail);
-
-            let groups = per_dispatch.min(grid.groups - first_group);
-            let flops = groups as u64 * grid.flops;
-            self.flops += flops;
-            self.dispatches.push(Dispatch {
+            let groups = per_dispatch.min(grid.groups - first_group) as u32;
+            let start = self.align(self.limits.min_uniform_buffer_offset_alignment as usize / 4);
+            let mut dispatch = Dispatch {
                 kernel: kernel.clone(),
-                params_start,
-                groups: groups as u32,
-                flops,
-            });
+                params: start..start,
+                groups,
+                flops: u64::from(groups) * grid.flops,
+            };
+            self.flops += dispatch.flops;
+            if may_join && let Some((last, both)) = self.take_partner(&dispatch) {
+                self.words.extend_from_within(last.params);
+                dispatch.kernel = both;
+                dispatch.groups += last.groups;
+                dispatch.flops += last.flops;
+            }
+            // The `Header` of `shaders/lib/module.wgsl`.
+            (self.words).extend([first_group as u32, groups, f32::NAN.to_bits(), 0]);
+            self.words.extend(bytemuck::cast_slice::<_, u32>(&[params]));
+            dispatch.params.end = self.align(4);
+            self.words.extend(tail);
+            self.dispatches.push(dispatch);
+            self.is_open = may_join;
         }
         Ok(())
+    }
+
+    /// Removes the last dispatch if `next` can join it, and gives it with the kernel for both.
+    fn take_partner(&mut self, next: &Dispatch) -> Option<(Dispatch, Arc<Kernel>)> {
+        let last = self.dispatches.last().filter(|last| {
+            self.is_open
+                && last.groups + next.groups <= self.limits.max_compute_workgroups_per_dimension
+                && last.flops + next.flops <= self.flops_per_submit
+        })?;
+        let pair = [&last.kernel, &next.kernel];
+        let addresses = pair.map(|it| Arc::as_ptr(it).addr());
+        let join = self.joins.entry(addresses).or_insert_with(|| {
+            let both = pair[0].module.join(&pair[1].module, &self.limits);
+            Join {
+                _parts: pair.map(Arc::clone),
+                both: both.map(Kernel::of),
+            }
+        });
+        let both = join.both.clone()?;
+        Some((self.dispatches.pop()?, both))
     }
 
     fn align(&mut self, multiple: usize) -> usize {
         let len = self.words.len().next_multiple_of(multiple);
         self.words.resize(len, 0);
         len
+    }
+
+    /// Lets nothing join the last dispatch.
+    pub fn close(&mut self) {
+        self.is_open = false;
+    }
+
+    pub fn clear(&mut self) {
+        self.dispatches.clear();
+        self.words.clear();
+        (self.flops, self.is_open) = (0, false);
     }
 
     pub fn words(&self) -> &[u32] {
@@ -143,7 +199,11 @@ impl Commands {
         submits
     }
 
-    /// Encodes some dispatches as one pass. `feed` must hold [`Self::words`] when it runs.
+    pub fn compile(&self, kernels: &Kernels) -> Result<()> {
+        kernels.compile(self.dispatches.iter().map(|it| &*it.kernel))
+    }
+
+    /// Encodes some [compiled](Self::compile) dispatches as one pass. `feed` must hold [`Self::words`] when it runs.
     pub fn encode(&self, range: Range<usize>, feed: &Feed, encoder: &mut wgpu::CommandEncoder) {
         let mut pass = encoder.begin_compute_pass(&Default::default());
         self.encode_in(range, feed, &mut pass);
@@ -151,10 +211,15 @@ impl Commands {
 
     pub fn encode_in(&self, range: Range<usize>, feed: &Feed, pass: &mut wgpu::ComputePass) {
         for dispatch in &self.dispatches[range] {
-            pass.set_pipeline(&dispatch.kernel.pipeline);
-            pass.set_bind_group(0, &feed.params, &[4 * dispatch.params_start as u32]);
-            pass.set_bind_group(1, &dispatch.kernel.buffers, &[]);
-            if dispatch.kernel.has_table {
+            let (pipeline, buffers) = dispatch
+                .kernel
+                .compiled
+                .get()
+                .expect("it is compiled first");
+            pass.set_pipeline(pipeline);
+            pass.set_bind_group(0, &feed.params, &[4 * dispatch.params.start as u32]);
+            pass.set_bind_group(1, buffers, &[]);
+            if dispatch.kernel.module.has_table() {
                 pass.set_bind_group(2, &feed.table, &[]);
             }
             pass.dispatch_workgroups(dispatch.groups, 1, 1);
@@ -174,7 +239,7 @@ impl Commands {
     }
 
     pub fn kernel_name(&self, dispatch: usize) -> &'static str {
-        self.dispatches[dispatch].kernel.name
+        self.dispatches[dispatch].kernel.name()
     }
 
     /// Whether enough has been recorded that the device should start on it.
@@ -182,65 +247,5 @@ impl Commands {
         self.len() >= 512
             || self.words.len() >= Self::FULL_WORDS
             || self.flops >= self.flops_per_submit
-    }
-
-    pub fn clear(&mut self) {
-        self.dispatches.clear();
-        self.words.clear();
-        self.flops = 0;
-    }
-}
-
-/// The device's copy of [`Commands::words`].
-#[derive(Debug)]
-pub(crate) struct Feed {
-    #[cfg_attr(
-        not(feature = "engine"),
-        expect(dead_code, reason = "only sessions refill it")
-    )]
-    pub buffer: wgpu::Buffer,
-    params: wgpu::BindGroup,
-    table: wgpu::BindGroup,
-}
-
-impl Feed {
-    /// A feed that starts with `words`, and has room for `capacity`.
-    pub fn new(kernels: &Kernels, words: &[u32], capacity: usize) -> Result<Self> {
-        use wgpu::BufferUsages as Usage;
-        use wgpu::util::DeviceExt;
-        let device = &kernels.device;
-        let mut contents = words.to_vec();
-        contents.resize(capacity + PARAMS_WINDOW, 0);
-        kernels.guarded("passing a step's indices to the device", || {
-            let buffer = device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
-                label: Some("feed"),
-                contents: bytemuck::cast_slice(&contents),
-                usage: Usage::UNIFORM | Usage::STORAGE | Usage::COPY_DST,
-            });
-            let bind = |layout, len: usize| {
-                device.create_bind_group(&wgpu::BindGroupDescriptor {
-                    label: Some("feed"),
-                    layout,
-                    entries: &[wgpu::BindGroupEntry {
-                        binding: 0,
-                        resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-                            buffer: &buffer,
-                            offset: 0,
-                            size: wgpu::BufferSize::new(4 * len as u64),
-                        }),
-                    }],
-                })
-            };
-            Self {
-                params: bind(&kernels.params_layout, PARAMS_WINDOW),
-                table: bind(&kernels.table_layout, contents.len()),
-                buffer,
-            }
-        })
-    }
-
-    #[cfg(feature = "engine")]
-    pub fn capacity(&self) -> usize {
-        (self.buffer.size() / 4) as usize - PARAMS_WINDOW
     }
 }

@@ -1,36 +1,31 @@
 //! Switches tile products to f16 on cooperative matrices, once the driver has shown that it gets
 //! them right.
 
-use super::matmul::{Epilogue, MatmulKernel, MatmulSize};
-use super::tile::{Fragment, TileSize};
-use super::{AttentionCall, AttentionGradients, Commands, Kernels, Lengths, Region, View, Work};
-use crate::dropout::{Mask, derive_seed};
-use crate::{Attention, Error, Result};
-
-/// The relative error that f16 inputs explain.
-const TOLERANCE: f32 = 5e-3;
-
-// The trial's sizes fill some tiles and leave others partly empty. It has enough blocks
-// that workgroups run side by side.
-const BLOCKS: usize = 48;
-const ROWS: usize = 72;
-const WIDTH: usize = 40;
+use super::{Fragment, Kernels};
+use crate::{Error, Result};
 
 impl Kernels {
     /// The device features that [`Self::into_f16`] needs. wgpu grants them only along with
     /// [`wgpu::ExperimentalFeatures::enabled`].
     pub const F16_FEATURES: wgpu::Features = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+        .union(wgpu::Features::PASSTHROUGH_SHADERS)
         .union(wgpu::Features::SHADER_F16)
         .union(wgpu::Features::SUBGROUP);
 
-    /// Kernels that multiply on tensor cores, with f16 inputs and f32 sums. Buffers stay f32.
+    /// Kernels that multiply on tensor cores, with f16 inputs and f32 sums. Your buffers stay f32.
     ///
     /// The device also needs 32 KiB of `max_compute_workgroup_storage_size`. Cooperative matrices
     /// are young, so this **submits** a small trial of every tile size to `queue`, and
     /// fails unless the results agree with those in f32.
     pub async fn into_f16(self, adapter: &wgpu::Adapter, queue: &wgpu::Queue) -> Result<Self> {
-        let fragment = self.fragment_of(adapter).map_err(Error::no_f16)?;
-        self.with_fragment(fragment, queue).await
+        let halves = self.clone().into_untried_f16(adapter)?;
+        halves.try_against(&self, queue).await?;
+        Ok(halves)
+    }
+
+    pub(crate) fn into_untried_f16(mut self, adapter: &wgpu::Adapter) -> Result<Self> {
+        self.fragment = Some(self.fragment_of(adapter).map_err(Error::no_f16)?);
+        Ok(self)
     }
 
     /// Whether products take f16 inputs.
@@ -48,106 +43,6 @@ impl Kernels {
         }
         Fragment::of(adapter)
             .ok_or("the device has no 8 × 8 or 16 × 16 matrices of f16 with f32 sums".into())
-    }
-
-    async fn with_fragment(mut self, fragment: Fragment, queue: &wgpu::Queue) -> Result<Self> {
-        let mut exact = self.clone();
-        exact.options.tile = Some(TileSize::Small);
-        let expected = exact.trial(queue).await?;
-        self.fragment = Some(fragment);
-        for size in TileSize::ALL {
-            let mut candidate = self.clone();
-            candidate.options.tile = Some(size);
-            let results = candidate.trial(queue).await?;
-            for ((name, found), (_, expected)) in results.iter().zip(&expected) {
-                let error = relative_error(found, expected);
-                if error.is_nan() || error > TOLERANCE {
-                    return Err(Error::Device(format!(
-                        "f16 cannot be trusted: the driver gets {name} wrong (relative error {error:.1e})"
-                    )));
-                }
-            }
-        }
-        Ok(self)
-    }
-
-    /// Runs each form of matmul, and attention both ways, on fixed inputs.
-    async fn trial(&self, queue: &wgpu::Queue) -> Result<Vec<(&'static str, Vec<f32>)>> {
-        let matrix = || Ok(self.allocate(BLOCKS * ROWS * WIDTH)?.of("vec4f"));
-        let random = |seed| {
-            let region: Region = matrix()?;
-            let draw = |index| (derive_seed(seed, index) >> 40) as f32 / (1 << 23) as f32 - 1.0;
-            let values: Vec<f32> = (0..region.len as u64).map(draw).collect();
-            queue.write_buffer(&region.buffer, 0, bytemuck::cast_slice(&values));
-            Ok(region)
-        };
-        let [query, key, value, d_output] = [random(0)?, random(1)?, random(2)?, random(3)?];
-        let mut results = Vec::new();
-
-        let mut products = Commands::new(self);
-        let size = MatmulSize {
-            blocks: BLOCKS,
-            rows: ROWS,
-            columns: WIDTH,
-            depth: WIDTH,
-        };
-        for transposes in [[false, false], [false, true], [true, false], [true, true]] {
-            let operands = [query.clone(), key.clone(), matrix()?];
-            results.push(("matmul", operands[2].clone()));
-            let scratch = &mut |len| self.allocate(len);
-            MatmulKernel::new(
-                self,
-                operands,
-                transposes,
-                Epilogue::default(),
-                size,
-                scratch,
-            )?
-            .record(size, Mask::default(), &mut products)?;
-        }
-
-        fn view(region: &Region) -> View<'_> {
-            View::by_head(&region.buffer, [BLOCKS, ROWS, WIDTH])
-        }
-        let [output, d_query, d_key, d_value] = [matrix()?, matrix()?, matrix()?, matrix()?];
-        let stats = self.allocate(4 * BLOCKS * ROWS)?;
-        let call = AttentionCall {
-            settings: Attention::new(BLOCKS),
-            lengths: Lengths::Packed {
-                query_lengths: &[ROWS],
-                key_lengths: &[ROWS],
-            },
-            key_width: WIDTH,
-            value_width: WIDTH,
-            query: view(&query),
-            key: view(&key),
-            value: view(&value),
-            output: view(&output),
-            stats: &stats.buffer,
-            mask: None,
-            bias: None,
-            seed: 0,
-        };
-        let gradients = AttentionGradients {
-            output: view(&d_output),
-            query: view(&d_query),
-            key: view(&d_key),
-            value: view(&d_value),
-        };
-        let mut encoder = self.device.create_command_encoder(&Default::default());
-        Work::new(self, products)?.encode(&mut encoder);
-        self.attention(&call)?.encode(&mut encoder);
-        self.attention_backward(&call, &gradients)?
-            .encode(&mut encoder);
-        queue.submit([encoder.finish()]);
-        results.push(("attention", output));
-        results.extend([d_query, d_key, d_value].map(|region| ("attention's backward", region)));
-
-        let mut values = Vec::new();
-        for (name, region) in results {
-            values.push((name, self.read(queue, &region).await?));
-        }
-        Ok(values)
     }
 }
 
@@ -185,17 +80,6 @@ impl Error {
     }
 }
 
-/// The norm of the difference over the norm of what was expected. NaN if either holds one.
-pub(crate) fn relative_error(found: &[f32], expected: &[f32]) -> f32 {
-    let square = |value: f32| f64::from(value).powi(2);
-    let difference: f64 = found
-        .iter()
-        .zip(expected)
-        .fold(0.0, |sum, (a, b)| sum + square(a - b));
-    let size: f64 = expected.iter().copied().map(square).sum();
-    (difference / size.max(f64::MIN_POSITIVE)).sqrt() as f32
-}
-
 #[cfg(all(test, feature = "engine"))]
 mod tests {
     use pollster::FutureExt;
@@ -205,15 +89,21 @@ mod tests {
 
     fn trial_on_mesa(side: usize, subgroup_width: usize) -> Result<Kernels> {
         let choice = DeviceChoice::Named("llvmpipe".into());
-        let device = Tier::F16.open(&choice, Default::default()).block_on()?;
+        let device = Tier::F16
+            .open_untried(&choice, Default::default())
+            .block_on()?;
         let gpu = device.gpu().unwrap();
         let fragment = Fragment {
             side,
             subgroup_width,
         };
-        Kernels::new(&gpu.kernels.device)?
-            .with_fragment(fragment, &gpu.queue)
+        let mut halves = gpu.kernels.clone();
+        halves.fragment = Some(fragment);
+        let exact = Kernels::new(&halves.device)?;
+        halves
+            .try_against(&exact, &gpu.queue)
             .block_on()
+            .map(|()| halves)
     }
 
     /// Mesa does not list 16 × 16 matrices, but computes them. Its subgroups are 8 wide, so the spare

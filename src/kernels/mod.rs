@@ -11,29 +11,49 @@
 mod attention;
 mod commands;
 mod compiler;
+mod device;
+mod feed;
 mod guard;
 mod half;
 mod matmul;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) mod memory_model;
+mod module;
+mod region;
 mod shader;
 mod slices;
+mod stream;
 mod tile;
-mod transfer;
+mod trial;
+mod tuning;
 mod work;
 
 pub use attention::{AttentionCall, AttentionGradients, Lengths, View};
-pub use compiler::{KernelOptions, Kernels};
+pub use device::{KernelOptions, Kernels};
 pub use tile::TileSize;
 pub use work::{Part, Work};
 
-pub(crate) use commands::{Commands, Feed, Grid};
-pub(crate) use compiler::Kernel;
-pub(crate) use shader::{Field, Region, Shader, Shared, shared_struct};
 #[cfg(feature = "engine")]
 pub(crate) use {
-    attention::passes::{AttentionKernel, Live, Operand, Operands, Problem, Strides},
-    half::relative_error,
-    matmul::{Epilogue, MatmulKernel, MatmulSize},
-    slices::{Results, Sliced},
+    attention::passes::Strides,
+    slices::Slices,
+    stream::{Reading, lost},
+    trial::relative_error,
+};
+pub(crate) use {
+    attention::passes::{AttentionKernel, Live, Operand, Operands, Problem},
+    commands::{Commands, Grid},
+    compiler::Kernel,
+    feed::Feed,
+    matmul::{MatmulKernel, MatmulSize},
+    region::Region,
+    shader::{Field, Memory, Shader, Shared, shared_struct},
+    slices::Epilogue,
+    stream::Stream,
     tile::Fragment,
-    transfer::lost,
+};
+#[cfg(all(feature = "engine", not(target_family = "wasm")))]
+pub(crate) use {
+    trial::noise,
+    tuning::{Form, Records, Tuning, Verdict},
 };

@@ -1,61 +1,8 @@
-//! A kernel as the host describes it, and the WGSL that the description turns into.
+//! A kernel as the host describes it.
 
-use std::sync::LazyLock;
+use minijinja::Value;
 
-use minijinja::syntax::SyntaxConfig;
-use minijinja::{Environment, Value, context};
-
-use crate::{Error, Result};
-
-macro_rules! embed {
-    ($($name:literal),* $(,)?) => {
-        [$((concat!($name, ".wgsl"), include_str!(concat!("../../shaders/", $name, ".wgsl")))),*]
-    };
-}
-
-static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let sources = embed![
-        "adamw",
-        "add",
-        "attention",
-        "attention_d_key_value",
-        "attention_d_query",
-        "combine_heads",
-        "control",
-        "cross_entropy",
-        "dropout",
-        "gather",
-        "gradient_norm",
-        "layer_norm",
-        "layer_norm_d_input",
-        "layer_norm_d_parameters",
-        "matmul",
-        "softmax",
-        "softmax_backward",
-        "split_heads",
-        "sum_slices",
-        "lib/activation",
-        "lib/attention",
-        "lib/lanes",
-        "lib/prelude",
-        "lib/quads",
-        "lib/random",
-        "lib/rows",
-        "lib/scores",
-        "lib/tile",
-        "lib/tile_cooperative",
-        "lib/tile_registers",
-    ];
-    let mut syntax = SyntaxConfig::builder();
-    syntax.line_statement_prefix("#").line_comment_prefix("##");
-    let mut templates = Environment::new();
-    templates.set_syntax(syntax.build().expect("the prefixes differ"));
-    templates.set_loader(move |name| {
-        let found = sources.iter().find(|(known, _)| *known == name);
-        Ok(found.map(|(_, source)| source.to_string()))
-    });
-    templates
-});
+use super::region::{Binding, Region};
 
 /// A struct that the host and a shader both read. Define one with [`shared_struct`].
 pub(crate) trait Shared: bytemuck::Pod {
@@ -103,55 +50,55 @@ macro_rules! shared_struct {
 }
 pub(crate) use shared_struct;
 
-/// A run of 4-byte elements in a buffer, starting where a binding may.
-#[derive(Debug, Clone)]
-pub(crate) struct Region {
-    pub buffer: wgpu::Buffer,
-    pub start: usize,
-    pub len: usize,
-    /// The WGSL type that it is an array of. `vec4f` needs rows that start on multiples of 4.
-    pub element: &'static str,
-}
-
-impl Region {
-    pub fn of(self, element: &'static str) -> Self {
-        Self { element, ..self }
-    }
-
-    /// Read as `vec4f` if `aligned`, else as `f32`.
-    pub fn in_quads_if(self, aligned: bool) -> Self {
-        self.of(if aligned { "vec4f" } else { "f32" })
-    }
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Binding {
+/// An array in workgroup memory.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Memory {
     pub name: &'static str,
-    pub region: Region,
-    pub writable: bool,
+    pub element: &'static str,
+    pub len: usize,
+}
+
+impl Memory {
+    pub fn new(name: &'static str, element: &'static str, len: usize) -> Self {
+        Self { name, element, len }
+    }
+
+    pub fn bytes(&self) -> usize {
+        let size = match self.element {
+            "f16" => 2,
+            "vec4f" => 16,
+            "mat2x4f" => 32,
+            _ => 4,
+        };
+        (size * self.len).next_multiple_of(16)
+    }
 }
 
 /// One file of `shaders/`, with the constants it is specialised on and the buffers it works on.
 #[derive(Debug, Clone)]
 pub(crate) struct Shader {
     pub(super) name: &'static str,
+    pub(super) threads: usize,
     pub(super) constants: Vec<(&'static str, Value)>,
     pub(super) bindings: Vec<Binding>,
+    pub(super) memory: Vec<Memory>,
+    /// The WGSL of the structs that its buffers hold.
+    pub(super) structs: Vec<String>,
     pub(super) has_table: bool,
 }
 
 impl Shader {
     /// `shaders/NAME.wgsl` with `threads` threads a workgroup, which reads a `P` as `params`.
     pub fn new<P: Shared>(name: &'static str, threads: usize) -> Self {
-        let shader = Self {
+        Self {
             name,
-            constants: Vec::new(),
+            threads,
+            constants: vec![("param_fields", P::fields().into())],
             bindings: Vec::new(),
+            memory: Vec::new(),
+            structs: Vec::new(),
             has_table: false,
-        };
-        shader
-            .set("threads", threads)
-            .set("param_fields", P::fields())
+        }
     }
 
     pub fn set(mut self, name: &'static str, value: impl Into<Value>) -> Self {
@@ -169,44 +116,59 @@ impl Shader {
         self.bind(name, region.into(), true)
     }
 
+    /// Gives it arrays in workgroup memory.
+    pub fn share(mut self, arrays: impl IntoIterator<Item = Memory>) -> Self {
+        self.memory.extend(arrays);
+        self
+    }
+
+    /// For `shaders/lib/lanes.wgsl`, which reduces over each run of this many threads.
+    pub fn lanes(self, lanes: usize) -> Self {
+        let values = Memory::new("lane_values", "vec4f", self.threads);
+        self.set("lanes", lanes).share([values])
+    }
+
     /// Lets it read what the host passes to [`Commands::table`](super::Commands::table).
     #[cfg(feature = "engine")]
     pub fn table(self, has_table: bool) -> Self {
-        Self { has_table, ..self }.set("table", has_table)
+        Self { has_table, ..self }
+    }
+
+    /// Lets its buffers hold an `S`, under this name.
+    #[cfg(feature = "engine")]
+    pub fn declare<S: Shared>(mut self, name: &str) -> Self {
+        (self.structs).push(format!("struct {name} {{ {} }}", S::fields()));
+        self
     }
 
     fn bind(mut self, name: &'static str, region: Option<Region>, writable: bool) -> Self {
-        let Some(region) = region else { return self };
-        self.bindings.push(Binding {
+        self.bindings.extend(region.map(|region| Binding {
             name,
             region,
             writable,
-        });
-        self.set(name, true)
+        }));
+        self
     }
 
-    /// Equal for two shaders exactly when their WGSL is.
-    pub(super) fn identity(&self) -> String {
-        let access = |binding: &Binding| (binding.region.element, binding.writable);
-        let accesses: Vec<_> = self.bindings.iter().map(access).collect();
-        format!("{}{:?}{accesses:?}", self.name, self.constants)
+    /// Its bindings, with their twins.
+    pub(super) fn all_bindings(&self) -> impl Iterator<Item = Binding> {
+        let twins = self.bindings.iter().filter_map(Binding::twin);
+        self.bindings.iter().cloned().chain(twins)
     }
 
-    pub(super) fn wgsl(&self) -> Result<String> {
-        let describe = |binding: &Binding| {
-            context! {
-                name => binding.name,
-                element => binding.region.element,
-                access => if binding.writable { "read_write" } else { "read" },
-            }
-        };
-        let buffers: Value = self.bindings.iter().map(describe).collect();
-        let constants = self.constants.iter().cloned();
-        let values = Value::from_pairs(constants.chain([("buffers", buffers)]));
-        ["lib/prelude.wgsl", &format!("{}.wgsl", self.name)]
-            .iter()
-            .map(|file| TEMPLATES.get_template(file)?.render(values.clone()))
-            .collect::<Result<String, _>>()
-            .map_err(|error| Error::Device(format!("{}: {error:#}", self.name)))
+    fn constant(&self, name: &str) -> Option<&Value> {
+        let found = self.constants.iter().find(|(known, _)| *known == name);
+        found.map(|(_, value)| value)
+    }
+
+    pub(super) fn has(&self, constant: &str) -> bool {
+        self.constant(constant).is_some_and(Value::is_true)
+    }
+
+    pub(super) fn label(&self) -> String {
+        match self.constant("label") {
+            Some(details) => format!("{} {details}", self.name),
+            None => self.name.into(),
+        }
     }
 }

@@ -23,6 +23,7 @@ pub struct Part<'a> {
 
 impl Work {
     pub(super) fn new(kernels: &Kernels, commands: Commands) -> Result<Self> {
+        commands.compile(kernels)?;
         let feed = Feed::new(kernels, commands.words(), commands.words().len())?;
         Ok(Self { commands, feed })
     }

@@ -81,7 +81,8 @@ impl Explainer {
         let (inputs, lengths) = (data.unlabelled(), Vec::from_iter(data.lengths()));
         let mut explanations = Vec::new();
         for batch in self.network.batches(data.lengths()) {
-            let logits = self.network.forward(&inputs, batch.clone()).await?;
+            self.network.forward(&inputs, batch.clone())?;
+            let logits = self.network.session.read(self.network.logits).await?;
             for logits in logits.chunks(self.network.logits.width()) {
                 explanations.push(Explanation {
                     prediction: Prediction::new(logits, self.temperature)?,

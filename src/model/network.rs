@@ -1,5 +1,6 @@
 //! A classifier on a device: its graph, and batches for it.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::pretrained::Lookups;
@@ -213,8 +214,7 @@ impl Network {
         data.required_classes()?;
         self.session.take_metrics().await?;
         for examples in self.batches(data.lengths()) {
-            let batch = self.batch(data, &Vec::from_iter(examples))?;
-            self.session.forward(&batch)?;
+            self.forward(data, examples)?;
         }
         self.session.take_metrics().await
     }
@@ -224,33 +224,53 @@ impl Network {
     pub(crate) async fn score(&mut self, data: &Dataset, temperature: f64) -> Result<Evaluation> {
         let (inputs, classes) = (data.unlabelled(), data.required_classes()?);
         let mut evaluation = Evaluation::default();
-        for examples in self.batches(data.lengths()) {
-            let logits = self.forward(&inputs, examples.clone()).await?;
-            for (logits, class) in logits.chunks(self.logits.width()).zip(&classes[examples]) {
+        let width = self.logits.width();
+        self.for_each_batch(&inputs, |examples, logits| {
+            for (logits, class) in logits.chunks(width).zip(&classes[examples]) {
                 evaluation.add(&Prediction::new(logits, temperature)?, *class as usize);
             }
-        }
+            Ok(())
+        })
+        .await?;
         Ok(evaluation)
     }
 
     /// `[examples, classes]`
     pub async fn logits(&mut self, data: &Dataset) -> Result<Vec<f32>> {
-        let mut logits = Vec::with_capacity(data.len() * self.logits.width());
-        for examples in self.batches(data.lengths()) {
-            logits.extend(self.forward(data, examples).await?);
-        }
-        Ok(logits)
+        let mut all = Vec::with_capacity(data.len() * self.logits.width());
+        self.for_each_batch(data, |_, logits| {
+            all.extend(logits);
+            Ok(())
+        })
+        .await?;
+        Ok(all)
     }
 
-    /// The logits of one batch.
-    pub(super) async fn forward(
+    /// Hands over each batch's examples and logits, in order. A GPU has the next batches meanwhile.
+    async fn for_each_batch(
         &mut self,
         data: &Dataset,
-        examples: Range<usize>,
-    ) -> Result<Vec<f32>> {
+        mut take: impl FnMut(Range<usize>, Vec<f32>) -> Result<()>,
+    ) -> Result<()> {
+        const AHEAD: usize = 3;
+        let mut waiting = self.batches(data.lengths()).into_iter();
+        let mut queued = VecDeque::new();
+        loop {
+            for examples in waiting.by_ref().take(AHEAD - queued.len()) {
+                self.forward(data, examples.clone())?;
+                queued.push_back((examples, self.session.start_reading(self.logits)?));
+            }
+            let Some((examples, logits)) = queued.pop_front() else {
+                return Ok(());
+            };
+            take(examples, logits.finish().await?)?;
+        }
+    }
+
+    /// Runs one batch.
+    pub(super) fn forward(&mut self, data: &Dataset, examples: Range<usize>) -> Result<()> {
         let batch = self.batch(data, &Vec::from_iter(examples))?;
-        self.session.forward(&batch)?;
-        self.session.read(self.logits).await
+        self.session.forward(&batch)
     }
 
     /// Cuts examples of these lengths, in order, into the longest runs that fit.

@@ -1,16 +1,17 @@
 //! The update: the gradients' norm, one decision for all parameters, and AdamW on each group.
 
-use super::control::Decide;
+use super::control::{Decision, GROWTH_INTERVAL};
 use super::gradient_norm::GradientNorm;
-use super::grids::{THREADS, quad_grid};
-use super::{Control, Op};
+use super::grids::THREADS;
+use super::group::Rows;
+use super::{Control, Group, Op, tensors};
 use crate::Result;
-use crate::cpu::math::{map, prefetch};
+use crate::cpu::math::prefetch;
 use crate::cpu::{Frame, for_bands, vectorized};
 use crate::error::ensure;
 use crate::gpu::{Binder, Recorder};
 use crate::graph::{Graph, Shape, Step, Tensor};
-use crate::kernels::{Shader, shared_struct};
+use crate::kernels::{Grid, Kernel, Shader, shared_struct};
 
 /// `1 - β₁`
 pub(super) const FIRST_RATE: f32 = 0.1;
@@ -66,82 +67,54 @@ impl AdamW {
     }
 }
 
-/// Parameters that are updated together, seen as one matrix.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Group {
-    pub weights: Tensor,
-    pub gradient: Tensor,
-    pub moments: [Tensor; 2],
-    /// For a sparse table, its index in [`Step::touched`].
-    pub sparse: Option<usize>,
-    /// What its learning rate is multiplied by, unless it is frozen.
-    pub rate: Option<f32>,
-}
-
-/// The rows of a group that an update covers.
-#[derive(Clone, Copy)]
-pub(super) struct Rows<'a> {
-    pub count: usize,
-    pub listed: Option<&'a [u32]>,
-}
-
-impl Rows<'_> {
-    #[inline(always)]
-    pub fn at(self, index: usize) -> usize {
-        self.listed.map_or(index, |rows| rows[index] as usize)
-    }
-}
-
-impl Group {
-    pub(super) fn rows<'a>(&self, step: &Step<'a>) -> Rows<'a> {
-        let listed = self.sparse.map(|table| &step.touched[table][..]);
-        let count = listed.map_or(self.weights.shape.rows.capacity(), <[_]>::len);
-        Rows { count, listed }
-    }
-
-    fn learning_rate(&self, optimiser: &AdamW) -> f32 {
-        optimiser.learning_rate * self.rate.unwrap_or(0.0)
-    }
-
-    /// The share of each weight that the decay leaves.
-    fn retained(&self, optimiser: &AdamW) -> f32 {
-        match self.sparse {
-            Some(_) => 1.0,
-            None => 1.0 - self.learning_rate(optimiser) * optimiser.weight_decay,
-        }
-    }
-}
-
 impl Graph {
-    pub(crate) fn update(&mut self, groups: &[Group], scales_loss: bool) -> Result<()> {
-        let control = self.control;
-        let squares = self.tensor(Shape::fixed(
-            1,
-            groups.iter().map(GradientNorm::parts).sum(),
-        ));
-        let mut first_part = 0;
-        for &group in groups {
+    /// Each group's parts of the norm start on a multiple of `alignment`, so that they can be bound apart.
+    pub(crate) fn update(
+        &mut self,
+        groups: &[Group],
+        scales_loss: bool,
+        alignment: usize,
+    ) -> Result<()> {
+        let room = |group: &Group| GradientNorm::parts(group).next_multiple_of(alignment);
+        let decision = Decision {
+            squares: self.kept(Shape::fixed(1, groups.iter().map(room).sum())),
+            before: self.kept(self.control.shape),
+            scales_loss,
+        };
+        // The first op of each kind also looks after the control.
+        let (control, mut first_part) = (self.control, 0);
+        let control_for = |index: usize| (index == 0).then_some(control);
+        for (index, &group) in groups.iter().enumerate() {
             self.push(GradientNorm {
                 group,
-                squares,
+                decision,
                 first_part,
+                control: control_for(index),
             })?;
-            first_part += GradientNorm::parts(&group);
+            first_part += room(&group);
         }
-        self.push(Decide {
-            squares,
-            control,
-            scales_loss,
-        })?;
-        groups
-            .iter()
-            .try_for_each(|&group| self.push(Update { group, control }))
+        groups.iter().enumerate().try_for_each(|(index, &group)| {
+            self.push(Update {
+                group,
+                decision,
+                control: control_for(index),
+            })
+        })
     }
 }
 
+#[derive(Clone, Copy)]
 struct Update {
     group: Group,
-    control: Tensor,
+    decision: Decision,
+    /// Where it records the decision.
+    control: Option<Tensor>,
+}
+
+impl Update {
+    fn rows<'a>(&self, step: &Step<'a>) -> Rows<'a> {
+        self.group.rows(|table| step.tables[table].updated())
+    }
 }
 
 shared_struct! {
@@ -149,6 +122,11 @@ shared_struct! {
         rows: u32,
         columns: u32,
         listed: u32,
+        turns: u32,
+        parts: u32,
+        clip: f32,
+        growth_interval: u32,
+        largest_loss_scale: f32,
         learning_rate: f32,
         retained: f32,
         first_rate: f32,
@@ -163,31 +141,27 @@ impl Op for Update {
     }
 
     fn inputs(&self) -> Vec<Tensor> {
-        vec![self.control]
+        vec![self.decision.squares, self.decision.before]
     }
 
     fn outputs(&self) -> Vec<Tensor> {
         let group = self.group;
-        vec![
-            group.weights,
-            group.gradient,
-            group.moments[0],
-            group.moments[1],
-        ]
+        let [first, second] = group.moments;
+        tensors![group.weights, group.gradient, first, second, self.control]
     }
 
     fn cpu(&self, frame: &mut Frame) {
         let (group, optimiser) = (self.group, frame.step.optimiser);
-        let (rows, state) = (
-            group.rows(frame.step),
-            Control::from_values(frame.read(self.control).flat()),
-        );
+        let (rows, state) = (self.rows(frame.step), self.decision.take(frame));
+        if let Some(control) = self.control {
+            (frame.write(control).into_flat()).copy_from_slice(bytemuck::cast_slice(&[state]));
+        }
         let root = state.second_correction.sqrt();
         let rule = Rule {
             gradient_factor: state.gradient_factor,
             retained: group.retained(&optimiser),
             step: group.learning_rate(&optimiser) * root / state.first_correction,
-            epsilon: if group.sparse.is_some() {
+            epsilon: if group.is_sparse {
                 EPSILON
             } else {
                 EPSILON * root
@@ -222,7 +196,7 @@ impl Op for Update {
                         first.row(row),
                         second.row(row),
                     ];
-                    match state.skip {
+                    match state.skips & 1 {
                         0 => rule.apply(row),
                         _ => row[1].fill(0.0),
                     }
@@ -232,28 +206,44 @@ impl Op for Update {
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
-        let group = self.group;
+        let (op, group, decision) = (*self, self.group, self.decision);
         let shader = Control::declare(Shader::new::<Params>(self.name(), THREADS))
-            .table(group.sparse.is_some())
-            .read("control", Control::region(gpu, self.control))
+            .lanes(THREADS)
+            .table(group.table.is_some())
+            .set("sparse", group.is_sparse)
+            .read("squares", gpu.region(decision.squares))
+            .read("before", Control::region(gpu, decision.before))
+            .write("control", op.control.map(|it| Control::region(gpu, it)))
             .write("weights", gpu.region(group.weights))
             .write("gradient", gpu.region(group.gradient))
             .write("first_moment", gpu.region(group.moments[0]))
             .write("second_moment", gpu.region(group.moments[1]));
-        let kernel = gpu.bind(shader)?;
+        let kernel = Kernel::new(shader);
         Ok(Box::new(move |step, commands| {
-            let (rows, columns) = (group.rows(step), group.weights.width());
+            let (rows, columns) = (op.rows(step), group.weights.width());
+            // Each workgroup takes the decision first, so where there are plenty, each does more.
+            let shares = (rows.count * columns.div_ceil(4)).div_ceil(THREADS).max(1);
+            let turns = (shares / 1024).clamp(1, 8);
             let params = Params {
                 rows: rows.count as u32,
                 columns: columns as u32,
                 listed: commands.table(rows.listed.unwrap_or_default()),
+                turns: turns as u32,
+                parts: decision.squares.width() as u32,
+                clip: step.optimiser.clip,
+                growth_interval: GROWTH_INTERVAL,
+                largest_loss_scale: decision.largest_loss_scale(),
                 learning_rate: group.learning_rate(&step.optimiser),
                 retained: group.retained(&step.optimiser),
                 first_rate: FIRST_RATE,
                 second_rate: SECOND_RATE,
                 epsilon: EPSILON,
             };
-            commands.dispatch(&kernel, params, quad_grid([rows.count, columns], 4))
+            commands.dispatch(
+                &kernel,
+                params,
+                Grid::light(shares.div_ceil(turns), THREADS, 4 * turns),
+            )
         }))
     }
 }
@@ -271,10 +261,6 @@ impl Rule {
     /// Updates a row, and clears its gradient.
     #[inline(always)]
     fn apply(self, [weights, gradient, first, second]: [&mut [f32]; 4]) {
-        // Most of a pretrained vocabulary never occurs. Left unwritten, its zeros take no memory.
-        if is_zero(second) && is_zero(first) && is_zero(gradient) {
-            return map(weights, |_, weight| weight * self.retained);
-        }
         let moments = first.iter_mut().zip(second);
         for ((weight, gradient), (first, second)) in weights.iter_mut().zip(gradient).zip(moments) {
             let gradient = std::mem::take(gradient) * self.gradient_factor;
@@ -284,9 +270,4 @@ impl Rule {
             *weight = *weight * self.retained - self.step * *first / (second.sqrt() + self.epsilon);
         }
     }
-}
-
-#[inline(always)]
-fn is_zero(row: &[f32]) -> bool {
-    row[0] == 0.0 && row.iter().fold(0, |bits, value| bits | value.to_bits()) == 0
 }

@@ -8,7 +8,7 @@ use crate::cpu::{Frame, for_rows, vectorized};
 use crate::error::ensure;
 use crate::gpu::{Binder, Recorder};
 use crate::graph::{Graph, Tape, Tensor};
-use crate::kernels::{Shader, shared_struct};
+use crate::kernels::{Kernel, Shader, shared_struct};
 
 impl Graph {
     /// `a + b`, which must have the same shape.
@@ -74,7 +74,7 @@ impl Op for Add {
             .read("a", gpu.region(self.a))
             .read("b", gpu.optional(self.b))
             .write("sum", gpu.region(self.sum));
-        let (kernel, shape) = (gpu.bind(shader)?, self.sum.shape);
+        let (kernel, shape) = (Kernel::new(shader), self.sum.shape);
         Ok(Box::new(move |step, commands| {
             let length = step.sizes.len(shape);
             let params = Params {

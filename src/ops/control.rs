@@ -1,17 +1,15 @@
 //! The optimiser's state, which lives on the device so that no step waits for the host: clipping,
 //! Adam's corrections, loss scaling and the guard against gradients that are not finite.
 
-use super::Op;
 use super::adamw::{FIRST_RATE, SECOND_RATE};
-use super::grids::THREADS;
-use crate::Result;
 use crate::cpu::Frame;
-use crate::gpu::{Binder, Recorder};
+use crate::cpu::math::sum_of;
+use crate::gpu::Binder;
 use crate::graph::Tensor;
-use crate::kernels::{Grid, Region, Shader, Shared, shared_struct};
+use crate::kernels::{Region, Shader, shared_struct};
 
 /// The loss scale doubles after this many steps without an overflow.
-const GROWTH_INTERVAL: u32 = 200;
+pub(super) const GROWTH_INTERVAL: u32 = 200;
 const LARGEST_LOSS_SCALE: f32 = 65_536.0;
 
 shared_struct! {
@@ -27,8 +25,8 @@ shared_struct! {
         calm_steps: u32,
         /// The updates so far, skipped or not.
         attempts: u32,
-        /// Whether this update is skipped.
-        skip: u32,
+        /// Which of the last 32 updates were skipped. The lowest bit is the latest.
+        skips: u32,
         /// The first update whose gradient was not finite at a loss scale of 1, or 0.
         failed_at: u32,
     }
@@ -47,7 +45,7 @@ impl Control {
     }
 
     pub(super) fn declare(shader: Shader) -> Shader {
-        shader.set("control_fields", Self::fields())
+        shader.declare::<Self>("Control")
     }
 
     pub(super) fn region(gpu: &Binder, control: Tensor) -> Region {
@@ -55,52 +53,29 @@ impl Control {
     }
 }
 
-/// Updates the [`Control`] from the parts of the gradients' sum of squares.
+/// What the next [`Control`] follows from. `shaders/lib/control.wgsl` is the other half.
 #[derive(Clone, Copy)]
-pub(super) struct Decide {
+pub(super) struct Decision {
+    /// The parts of the gradients' sum of squares.
     pub squares: Tensor,
-    pub control: Tensor,
+    /// A copy of the control as the last update left it.
+    pub before: Tensor,
     pub scales_loss: bool,
 }
 
-shared_struct! {
-    struct Params {
-        parts: u32,
-        clip: f32,
-        first_rate: f32,
-        second_rate: f32,
-        growth_interval: u32,
-        largest_loss_scale: f32,
-    }
-}
-
-impl Decide {
-    fn largest_loss_scale(&self) -> f32 {
+impl Decision {
+    pub fn largest_loss_scale(&self) -> f32 {
         Control::new(self.scales_loss).loss_scale
     }
-}
 
-impl Op for Decide {
-    fn name(&self) -> &'static str {
-        "control"
-    }
-
-    fn inputs(&self) -> Vec<Tensor> {
-        vec![self.squares]
-    }
-
-    fn outputs(&self) -> Vec<Tensor> {
-        vec![self.control]
-    }
-
-    fn cpu(&self, frame: &mut Frame) {
-        let total: f32 = frame.read(self.squares).flat().iter().sum();
+    pub fn take(&self, frame: &Frame) -> Control {
+        let total = sum_of(frame.read(self.squares).flat(), |part| part);
         let clip = frame.step.optimiser.clip;
-        let state: &mut Control =
-            &mut bytemuck::cast_slice_mut(frame.write(self.control).into_flat())[0];
+        let mut state = Control::from_values(frame.read(self.before).flat());
+        let skips = !total.is_finite() || state.failed_at != 0;
         state.attempts = state.attempts.wrapping_add(1);
-        state.skip = u32::from(!total.is_finite() || state.failed_at != 0);
-        if state.skip == 0 {
+        state.skips = state.skips << 1 | u32::from(skips);
+        if !skips {
             let norm = total.sqrt() / state.loss_scale;
             let clipping = if clip > 0.0 {
                 (clip / (norm + 1e-6)).min(1.0)
@@ -120,24 +95,6 @@ impl Op for Decide {
         } else if state.failed_at == 0 {
             state.failed_at = state.attempts;
         }
-    }
-
-    fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
-        let shader = Control::declare(Shader::new::<Params>(self.name(), THREADS))
-            .set("lanes", THREADS)
-            .read("squares", gpu.region(self.squares).of("f32"))
-            .write("control", Control::region(gpu, self.control));
-        let (kernel, op, parts) = (gpu.bind(shader)?, *self, self.squares.width());
-        Ok(Box::new(move |step, commands| {
-            let params = Params {
-                parts: parts as u32,
-                clip: step.optimiser.clip,
-                first_rate: FIRST_RATE,
-                second_rate: SECOND_RATE,
-                growth_interval: GROWTH_INTERVAL,
-                largest_loss_scale: op.largest_loss_scale(),
-            };
-            commands.dispatch(&kernel, params, Grid::light(1, THREADS, parts / THREADS))
-        }))
+        state
     }
 }

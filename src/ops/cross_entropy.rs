@@ -9,7 +9,7 @@ use crate::cpu::{Frame, for_rows, vectorized};
 use crate::error::ensure;
 use crate::gpu::{Binder, Recorder};
 use crate::graph::{Graph, Shape, Step, Tensor};
-use crate::kernels::shared_struct;
+use crate::kernels::{Kernel, shared_struct};
 use crate::{Error, Result};
 
 impl Graph {
@@ -242,7 +242,7 @@ impl Op for CrossEntropy {
             .read("control", Control::region(gpu, self.control))
             .write("d_logits", gpu.region(self.d_logits))
             .write("totals", gpu.region(self.totals));
-        let (kernel, op) = (gpu.bind(shader)?, self.clone());
+        let (kernel, op) = (Kernel::new(shader), self.clone());
         Ok(Box::new(move |step, commands| {
             let Some(labels) = step.labels() else {
                 return Ok(());

@@ -8,7 +8,7 @@ use crate::cpu::{Frame, for_rows, vectorized};
 use crate::dropout::Mask;
 use crate::gpu::{Binder, Recorder};
 use crate::graph::{DropoutSite, Graph, Tape, Tensor};
-use crate::kernels::{Shader, shared_struct};
+use crate::kernels::{Kernel, Shader, shared_struct};
 
 impl Graph {
     /// In training, sets this share of the elements to 0 and scales up the rest. Otherwise `x`.
@@ -18,7 +18,7 @@ impl Graph {
     }
 
     pub(crate) fn gate(&mut self, x: Tensor, gate: Gate) -> Result<Tensor> {
-        if gate.site.rate == 0.0 && gate.slope.is_none() {
+        if gate.is_open() {
             return Ok(x);
         }
         let y = self.tensor(x.shape);
@@ -41,6 +41,11 @@ impl From<DropoutSite> for Gate {
 }
 
 impl Gate {
+    /// Whether all its factors are 1.
+    pub fn is_open(self) -> bool {
+        self.site.rate == 0.0 && self.slope.is_none()
+    }
+
     pub(super) fn slope_at(self) -> Option<Tensor> {
         self.slope.map(|(_, inputs)| inputs)
     }
@@ -118,7 +123,7 @@ impl Op for Dropout {
             .read("x", gpu.region(self.x))
             .read("slope_at", gpu.optional(self.gate.slope_at()))
             .write("y", gpu.region(self.y));
-        let (kernel, shape, site) = (gpu.bind(shader)?, self.x.shape, self.gate.site);
+        let (kernel, shape, site) = (Kernel::new(shader), self.x.shape, self.gate.site);
         Ok(Box::new(move |step, commands| {
             let (size, mask) = (step.sizes.flat(shape), step.mask(site));
             let params = Params {

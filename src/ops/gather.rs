@@ -8,7 +8,7 @@ use crate::cpu::{Frame, for_bands, vectorized};
 use crate::error::ensure;
 use crate::gpu::{Binder, Recorder};
 use crate::graph::{Count, Dim, Graph, Ids, Sequences, Shape, Step, Tape, Tensor};
-use crate::kernels::{Shader, shared_struct};
+use crate::kernels::{Kernel, Shader, shared_struct};
 use crate::{Error, Result};
 
 /// How a sequence's tokens become one row. A sequence without tokens gives zeros.
@@ -257,7 +257,7 @@ impl Op for Gather {
             .read("x", gpu.region(self.x))
             .read("addend", gpu.optional(self.addend))
             .write("y", gpu.region(self.y));
-        let (kernel, op) = (gpu.bind(shader)?, *self);
+        let (kernel, op) = (Kernel::new(shader), *self);
         Ok(Box::new(move |step, commands| {
             let matrix = op.matrix(step);
             let size = [matrix.height(), op.x.width()];

@@ -1,29 +1,41 @@
 //! The sum of the squares of a group's gradient, in parts.
 
+use super::control::Decision;
 use super::grids::THREADS;
-use super::{Group, Op};
+use super::group::Rows;
+use super::{Control, Group, Op, tensors};
 use crate::Result;
 use crate::cpu::math::sum_of;
 use crate::cpu::{Frame, MatrixMut, for_rows, vectorized};
 use crate::gpu::{Binder, Recorder};
-use crate::graph::Tensor;
-use crate::kernels::{Grid, Shader, shared_struct};
+use crate::graph::{Step, Tensor};
+use crate::kernels::{Grid, Kernel, Region, Shader, shared_struct};
 
 #[derive(Clone, Copy)]
 pub(super) struct GradientNorm {
     pub group: Group,
-    /// The parts of all groups, of which this one's start at `first_part`.
-    pub squares: Tensor,
+    pub decision: Decision,
+    /// Where this group's parts start among the decision's squares.
     pub first_part: usize,
+    /// The control, if this op is to copy it for the decision.
+    pub control: Option<Tensor>,
 }
 
 shared_struct! {
-    struct Params { rows: u32, columns: u32, listed: u32, parts: u32, first_part: u32 }
+    struct Params { rows: u32, columns: u32, listed: u32, parts: u32 }
 }
 
 impl GradientNorm {
     pub fn parts(group: &Group) -> usize {
         (group.gradient.shape.capacity() / 8192).clamp(1, 512)
+    }
+
+    fn rows<'a>(&self, step: &Step<'a>) -> Rows<'a> {
+        self.group.rows(|table| &step.tables[table].with_gradient)
+    }
+
+    fn copy(&self) -> Option<Tensor> {
+        self.control.and(Some(self.decision.before))
     }
 }
 
@@ -33,17 +45,23 @@ impl Op for GradientNorm {
     }
 
     fn inputs(&self) -> Vec<Tensor> {
-        vec![self.group.gradient]
+        tensors![self.group.gradient, self.control]
     }
 
     fn outputs(&self) -> Vec<Tensor> {
-        vec![self.squares]
+        tensors![self.decision.squares, self.copy()]
     }
 
     fn cpu(&self, frame: &mut Frame) {
-        let (gradient, rows) = (frame.read(self.group.gradient), self.group.rows(frame.step));
+        let (gradient, rows) = (frame.read(self.group.gradient), self.rows(frame.step));
+        if let Some((control, copy)) = frame.optional(self.control).zip(self.copy()) {
+            frame
+                .write(copy)
+                .into_flat()
+                .copy_from_slice(control.flat());
+        }
         let parts = Self::parts(&self.group);
-        let squares = &mut frame.write(self.squares).into_flat()[self.first_part..];
+        let squares = &mut frame.write(self.decision.squares).into_flat()[self.first_part..];
         let cost = 20 * rows.count * gradient.width() / parts;
         for_rows(
             [MatrixMut::dense(squares, [parts, 1])],
@@ -60,21 +78,27 @@ impl Op for GradientNorm {
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
-        let shader = Shader::new::<Params>(self.name(), THREADS)
-            .table(self.group.sparse.is_some())
-            .set("lanes", THREADS)
+        let squares = Region {
+            start: self.first_part,
+            len: Self::parts(&self.group),
+            ..gpu.region(self.decision.squares).of("f32")
+        };
+        let shader = Control::declare(Shader::new::<Params>(self.name(), THREADS))
+            .table(self.group.table.is_some())
+            .lanes(THREADS)
+            .read("control", self.control.map(|it| Control::region(gpu, it)))
+            .write("before", self.copy().map(|it| Control::region(gpu, it)))
             .read("gradient", gpu.region(self.group.gradient))
-            .write("squares", gpu.region(self.squares).of("f32"));
-        let (kernel, op) = (gpu.bind(shader)?, *self);
+            .write("squares", squares);
+        let (kernel, op) = (Kernel::new(shader), *self);
         Ok(Box::new(move |step, commands| {
-            let (rows, columns) = (op.group.rows(step), op.group.gradient.width());
+            let (rows, columns) = (op.rows(step), op.group.gradient.width());
             let parts = Self::parts(&op.group);
             let params = Params {
                 rows: rows.count as u32,
                 columns: columns as u32,
                 listed: commands.table(rows.listed.unwrap_or_default()),
                 parts: parts as u32,
-                first_part: op.first_part as u32,
             };
             let turns = (rows.count * columns.div_ceil(4)).div_ceil(parts * THREADS);
             commands.dispatch(&kernel, params, Grid::light(parts, THREADS, turns))

@@ -28,7 +28,7 @@ impl Lanes {
     }
 
     pub fn shader<P: Shared>(self, name: &'static str) -> Shader {
-        Shader::new::<P>(name, THREADS).set("lanes", self.0)
+        Shader::new::<P>(name, THREADS).lanes(self.0)
     }
 
     /// For a kernel that goes over each row up to three times.

@@ -8,7 +8,7 @@ use crate::cpu::Frame;
 use crate::cpu::math::zip;
 use crate::gpu::{Binder, Recorder};
 use crate::graph::{Tape, Tensor};
-use crate::kernels::{Shader, shared_struct};
+use crate::kernels::{Kernel, Shader, shared_struct};
 
 #[derive(Clone, Copy)]
 pub(super) struct Heads {
@@ -57,6 +57,10 @@ impl Op for Heads {
         vec![self.ends().1]
     }
 
+    fn moves_quads(&self) -> bool {
+        self.split.width().is_multiple_of(4)
+    }
+
     fn backward(&mut self, tape: &mut Tape) -> Result<()> {
         let (x, y) = self.ends();
         let (d_x, d_y) = (tape.graph.tensor(x.shape), tape.upstream(y));
@@ -97,12 +101,12 @@ impl Op for Heads {
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
         let (op, (heads, sharers), columns) = (*self, self.counts(), self.split.width());
         let [joined, split] =
-            [op.joined, op.split].map(|it| gpu.region(it).in_quads_if(columns % 4 == 0));
+            [op.joined, op.split].map(|it| gpu.region(it).in_quads_if(op.moves_quads()));
         let shader = Shader::new::<Params>(self.name(), THREADS).table(true);
-        let kernel = gpu.bind(match op.splits {
+        let kernel = Kernel::new(match op.splits {
             true => shader.read("joined", joined).write("split", split),
             false => shader.read("split", split).write("joined", joined),
-        })?;
+        });
         Ok(Box::new(move |step, commands| {
             let by_example = step.rows_by_example(op.joined.shape.rows);
             let table: Vec<u32> = match op.splits {

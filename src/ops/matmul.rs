@@ -156,6 +156,10 @@ impl Op for Matmul {
         tensors![self.c, self.pre_activation, self.row_sums]
     }
 
+    fn factors(&self) -> Vec<Tensor> {
+        tensors![self.operands[0].0, self.operands[1].0]
+    }
+
     fn formula(&self, name: &dyn Fn(Tensor) -> String) -> String {
         let [a, b] =
             (self.operands).map(|(x, transpose)| name(x) + if transpose { "ᵀ" } else { "" });
@@ -275,6 +279,7 @@ impl Op for Matmul {
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
         let op = *self;
         let epilogue = Epilogue {
+            c: gpu.region(op.c),
             bias: gpu.optional(op.bias),
             pre_activation: gpu.optional(op.pre_activation),
             activation: op.activation.or(op.gate.activation()).map(Activation::name),
@@ -286,9 +291,9 @@ impl Op for Matmul {
         };
         let kernel = MatmulKernel::new(
             &gpu.kernels.clone(),
-            [op.operands[0].0, op.operands[1].0, op.c].map(|tensor| gpu.region(tensor)),
+            op.operands.map(|(tensor, _)| gpu.region(tensor)),
             op.operands.map(|(_, transpose)| transpose),
-            epilogue,
+            &epilogue,
             op.size(Dim::capacity),
             &mut |len| gpu.scratch(len),
         )?;

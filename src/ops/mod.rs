@@ -10,7 +10,9 @@ mod dropout;
 mod gather;
 mod gradient_norm;
 mod grids;
+mod group;
 mod heads;
+mod late_decay;
 mod layer_norm;
 mod matmul;
 mod scores;
@@ -21,11 +23,13 @@ pub use activation::Activation;
 pub use adamw::AdamW;
 pub use attention::{Attended, AttentionInputs, Implementation};
 pub use gather::Pooling;
-pub(crate) use {adamw::Group, add::Add, control::Control, dropout::Gate, matmul::Affine};
+pub(crate) use {
+    add::Add, control::Control, dropout::Gate, group::Group, late_decay::LateDecay, matmul::Affine,
+};
 
 use crate::cpu::Frame;
 use crate::gpu::{Binder, Recorder};
-use crate::graph::{Step, Tape, Tensor};
+use crate::graph::{DropoutSite, Step, Tape, Tensor};
 use crate::{Error, Result};
 
 /// One node of a graph, in the forward, the backward or the update.
@@ -37,6 +41,16 @@ pub(crate) trait Op: Send + Sync {
 
     /// The tensors that it writes, and may read too.
     fn outputs(&self) -> Vec<Tensor>;
+
+    /// Those of its inputs that it only multiplies, and so can read in f16.
+    fn factors(&self) -> Vec<Tensor> {
+        Vec::new()
+    }
+
+    /// Whether its shaders move whole quads wherever a tensor's width allows.
+    fn moves_quads(&self) -> bool {
+        true
+    }
 
     /// What it computes, for a reader who knows its inputs by these names.
     fn formula(&self, name: &dyn Fn(Tensor) -> String) -> String {
@@ -52,6 +66,11 @@ pub(crate) trait Op: Send + Sync {
 
     /// Applies a gate to its output `y` within its own kernel, if it can.
     fn absorb(&mut self, _y: Tensor, _gate: Gate) -> bool {
+        false
+    }
+
+    /// Also writes its output `y` through a site's mask to `dropped`, if it can.
+    fn also_drop(&mut self, _y: Tensor, _site: DropoutSite, _dropped: Tensor) -> bool {
         false
     }
 

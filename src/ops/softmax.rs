@@ -8,7 +8,7 @@ use crate::cpu::math::{dot, zip};
 use crate::cpu::{Frame, for_rows, vectorized};
 use crate::gpu::{Binder, Recorder};
 use crate::graph::{Tape, Tensor};
-use crate::kernels::{Strides, shared_struct};
+use crate::kernels::{Kernel, Strides, shared_struct};
 
 /// Both tensors are `[examples × heads, longest queries, longest keys]`.
 #[derive(Clone, Copy)]
@@ -106,7 +106,7 @@ impl Op for Softmax {
                 gpu.optional(scoring.bias).map(|bias| bias.of("f32")),
             )
             .write("weights", gpu.region(self.weights));
-        let kernel = gpu.bind(shader)?;
+        let kernel = Kernel::new(shader);
         Ok(Box::new(move |step, commands| {
             let size = step.sizes.flat(shape);
             let spans = scoring.spans(step).into_iter();
@@ -172,7 +172,7 @@ impl Op for SoftmaxBackward {
             .read("weights", gpu.region(self.weights))
             .read("d_weights", gpu.region(self.d_weights))
             .write("d_products", gpu.region(self.d_products));
-        let (kernel, shape, scale) = (gpu.bind(shader)?, self.weights.shape, self.scale);
+        let (kernel, shape, scale) = (Kernel::new(shader), self.weights.shape, self.scale);
         Ok(Box::new(move |step, commands| {
             let size = step.sizes.flat(shape);
             let [rows, columns] = size.map(|size| size as u32);

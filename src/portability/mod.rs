@@ -12,6 +12,7 @@ use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Valid
 
 use crate::Tier;
 use crate::kernels::Fragment;
+use crate::kernels::memory_model::mended_spirv;
 use variants::Variant;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -25,8 +26,8 @@ fn the_base_tier_translates_and_suits_fxc() -> Outcome {
         to_msl(module, (2, 0))?;
         fxc::check(module)?;
         let hlsl = to_hlsl(module, hlsl::ShaderModel::V5_1)?;
-        keep(variant, "wgsl", &variant.wgsl)?;
-        keep(variant, "hlsl", &hlsl)
+        keep(variant, "wgsl", variant.wgsl.as_bytes())?;
+        keep(variant, "hlsl", hlsl.as_bytes())
     })
 }
 
@@ -48,8 +49,13 @@ fn the_f16_tier_translates() -> Outcome {
             side,
             subgroup_width,
         };
-        for_each_variant(Tier::F16, Some(fragment), |_, module| {
+        for_each_variant(Tier::F16, Some(fragment), |variant, module| {
             to_spirv(module)?;
+            if variant.wgsl.contains("enable wgpu_cooperative_matrix") {
+                let words = mended_spirv(&variant.wgsl, false)?;
+                let extension = format!("{side}-{subgroup_width}.spv");
+                keep(variant, &extension, bytemuck::cast_slice(&words))?;
+            }
             match side {
                 8 => to_msl(module, (2, 3)),
                 _ => Ok(()),
@@ -130,7 +136,7 @@ fn to_hlsl(module: &naga::Module, shader_model: hlsl::ShaderModel) -> Outcome<St
 }
 
 /// Writes a source to the folder in `WGPU_ATTN_SHADERS`, if that is set, for other compilers to try.
-fn keep(variant: &Variant, extension: &str, source: &str) -> Outcome {
+fn keep(variant: &Variant, extension: &str, source: &[u8]) -> Outcome {
     if let Some(folder) = env::var_os("WGPU_ATTN_SHADERS") {
         fs::create_dir_all(&folder)?;
         let path = Path::new(&folder).join(&variant.name);

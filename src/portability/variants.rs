@@ -7,14 +7,15 @@ use std::path::Path;
 
 use super::Outcome;
 use crate::check::cases;
-use crate::data::{Features, Labels, MaxIndex};
+use crate::data::{Dataset, Features, Labels, MaxIndex};
 use crate::files::Inputs;
 use crate::kernels::{Fragment, Kernels};
-use crate::model::{Architecture, Capacity, Config, Encoder, Model, Network, Purpose};
+use crate::model::{Architecture, Config, Encoder, Model};
+use crate::train::{Examples, Recipe, Trainer};
 use crate::{Device, Error, FutureExt, Implementation, Tier};
 
 pub(super) struct Variant {
-    /// Its file's name and a number.
+    /// Its files' names and a number.
     pub name: String,
     pub wgsl: String,
 }
@@ -24,20 +25,25 @@ pub(super) fn of(tier: Tier, fragment: Option<Fragment>) -> Outcome<Vec<Variant>
     let (device, queue) = open(tier)?;
     let mut kernels = Kernels::new(&device)?;
     kernels.fragment = fragment;
+    kernels.has_many_registers = tier != Tier::Base;
     let device = Device::from_kernels(kernels.clone(), &queue);
     run_cases(&device)?;
-    build_models(&device)?;
+    run_models(&device)?;
 
-    let sources = BTreeSet::from_iter(kernels.sources());
+    let sources = BTreeSet::from_iter(kernels.sources()?);
     for file in fs::read_dir("shaders")? {
         let path = file?.path();
-        let is_used = (sources.iter()).any(|(name, _)| path.file_stem() == Some(name.as_ref()));
+        let is_used = (sources.iter()).any(|(names, _)| {
+            names
+                .iter()
+                .any(|name| path.file_stem() == Some(name.as_ref()))
+        });
         if path.is_file() && !is_used {
             return Err(format!("no case or model uses {}", path.display()).into());
         }
     }
-    let variant = |(number, (name, wgsl))| Variant {
-        name: format!("{name}-{number}"),
+    let variant = |(number, (names, wgsl)): (usize, (Vec<&str>, String))| Variant {
+        name: format!("{}-{number}", names.join("+")),
         wgsl,
     };
     Ok(sources.into_iter().enumerate().map(variant).collect())
@@ -63,39 +69,36 @@ fn open(tier: Tier) -> Outcome<(wgpu::Device, wgpu::Queue)> {
     Ok(adapter.request_device(&descriptor).block_on()?)
 }
 
+/// Shaders are compiled for a submit, and the first read then notices that nothing has run.
+fn expect_no_answer<T>(what: &str, outcome: crate::Result<T>) -> Outcome {
+    match outcome {
+        Err(Error::Device(message)) if message.contains("did not run") => Ok(()),
+        Err(error) => Err(format!("{what}: {error}").into()),
+        Ok(_) => Err(format!("{what}: a device that computes nothing has answered").into()),
+    }
+}
+
 fn run_cases(device: &Device) -> Outcome {
-    for case in cases() {
-        match case.against_cpu(device, 0).block_on() {
-            // A session notices that its updates were not computed.
-            Err(Error::Device(message)) if message.contains("it finished 0 of") => (),
-            Err(error) => return Err(format!("{}: {error}", case.name()).into()),
-            Ok(_) => (),
+    (cases().iter())
+        .try_for_each(|it| expect_no_answer(it.name(), it.against_cpu(device, 0).block_on()))
+}
+
+fn run_models(device: &Device) -> Outcome {
+    for (config, data) in configs()? {
+        for implementation in [Implementation::Fused, Implementation::Unfused] {
+            let mut recipe = Recipe::max_index();
+            recipe.implementation = implementation;
+            let examples = Examples::Fixed(data.clone());
+            let mut trainer = Trainer::new(device, config.clone(), examples, recipe, 0)?;
+            trainer.step()?;
+            expect_no_answer("the weights", trainer.model().block_on())?;
+            expect_no_answer("the logits", trainer.network.logits(&data).block_on())?;
         }
     }
     Ok(())
 }
 
-fn build_models(device: &Device) -> Outcome {
-    let capacity = Capacity {
-        examples: 32,
-        longest: 12,
-        tokens: 32 * 12,
-    };
-    let training = Purpose::Training {
-        label_smoothing: 0.1,
-        seed: 0,
-    };
-    for config in configs()? {
-        for purpose in [training, Purpose::Inference] {
-            for implementation in [Implementation::Fused, Implementation::Unfused] {
-                Network::new(device, &config, None, capacity, purpose, implementation)?;
-            }
-        }
-    }
-    Ok(())
-}
-
-fn configs() -> Outcome<[Config; 3]> {
+fn configs() -> Outcome<[(Config, Dataset); 3]> {
     let (dim, heads, dropout) = (128, 4, 0.1);
     let max_index = Config {
         architecture: Architecture::Attention {
@@ -118,6 +121,18 @@ fn configs() -> Outcome<[Config; 3]> {
         features: Features::learn(&texts, &[0, 1], None, dim)?,
         labels: max_index.labels.clone(),
     };
-    let pretrained = Model::load(Path::new("tests/models/pretrained"))?.config;
-    Ok([max_index, text, pretrained])
+    let mut pretrained = Model::load(Path::new("tests/models/pretrained"))?.config;
+    if let Architecture::Pretrained(encoder) = &mut pretrained.architecture {
+        // Enough rows that the unused ones sleep.
+        encoder.vocabulary = 30_522;
+    }
+    let with_texts = |config: Config| -> Outcome<_> {
+        let data = config.features.encode(&texts)?.0.labelled(vec![0, 1])?;
+        Ok((config, data))
+    };
+    Ok([
+        (max_index, MaxIndex::default().epoch(0)?),
+        with_texts(text)?,
+        with_texts(pretrained)?,
+    ])
 }

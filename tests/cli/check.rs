@@ -88,6 +88,23 @@ mod with_a_broken_kernel {
         }
     }
 
+    /// Mesa always fills its subgroups, so this tells the shaders that it has not.
+    #[test]
+    #[ignore = "needs a GPU adapter"]
+    fn reductions_do_without_full_subgroups() {
+        let never_full = |source: &str| source.replace("count * size == THREADS", "false");
+        let arguments = [
+            "check",
+            "--tier",
+            "subgroups",
+            "--only",
+            "one query",
+            "--only",
+            "cross-entropy",
+        ];
+        run_broken("lib/module", never_full, &arguments).succeeded();
+    }
+
     fn idle(_: &str) -> String {
         "fn run(group: u32, thread: u32) {}".into()
     }
@@ -95,8 +112,8 @@ mod with_a_broken_kernel {
     /// A case that runs a shader.
     fn case_for(shader: &str) -> &'static str {
         match shader {
-            "adamw" | "control" | "gradient_norm" => "embedding, AdamW and clipping",
-            "add" | "gather" => "pooling",
+            "adamw" | "gradient_norm" | "late_decay" => "embedding, AdamW and clipping",
+            "add" | "gather" | "receipt" => "pooling",
             "attention" | "attention_d_key_value" | "attention_d_query" => "attention, one query",
             "combine_heads" | "softmax" | "softmax_backward" | "split_heads" => {
                 "split heads, softmax, combine heads"
@@ -118,10 +135,31 @@ mod with_a_broken_kernel {
             let name = entry.unwrap().file_name().into_string().unwrap();
             if let Some(shader) = name.strip_suffix(".wgsl") {
                 let case = case_for(shader);
-                let ran = run_broken(shader, idle, &["check", "--only", case]);
+                let ran = run_broken(
+                    shader,
+                    idle,
+                    &["check", "--tier", "subgroups", "--only", case],
+                );
                 assert!(ran.results.contains("FAILED"), "{shader}: {ran:?}");
                 ran.refused(&[case]);
             }
+        }
+    }
+
+    /// Without its receipts, a GPU looks like one that runs nothing.
+    #[test]
+    #[ignore = "needs a GPU adapter"]
+    fn a_gpu_that_may_not_have_run_gives_no_answer() {
+        let [model, file] = ["tests/models/text", "tests/inputs/clean.csv"].map(in_project);
+        let [model, file] = [&model, &file].map(|it| it.to_str().unwrap());
+        let matmul = "matmul 512 forward";
+        for arguments in [
+            &["predict", model, "--text", "hello"][..],
+            &["eval", model, file],
+            &["bench", "--tier", "base", "--exact", "--only", matmul],
+        ] {
+            let ran = run_broken("receipt", idle, arguments).refused(&["did not run"]);
+            assert!(!ran.results.contains('%'), "{ran:?}");
         }
     }
 

@@ -119,3 +119,11 @@ fn a_run_killed_before_its_first_checkpoint_starts_again() {
     desk.run("train --resume --out nothing")
         .refused(&["no checkpoint"]);
 }
+
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn a_run_on_one_tier_goes_on_without_a_gpu() {
+    let desk = Desk::new();
+    kill(under_way(&desk, "--device gpu --tier base"));
+    (desk.run("train --resume --out broken").succeeded()).noted(&["CPU", "Resuming after step"]);
+}

@@ -49,7 +49,7 @@ pub fn add(suite: &mut Suite) {
             &Problem::plain(3, [1, 1], [3, 1024], [vec![3], vec![1024]], [64, 64]),
         )
     });
-    suite.add("attention::a_window_hides_whole_tiles", On::Cpu, |device| {
+    suite.add("attention::a_window_hides_whole_tiles", On::All, |device| {
         let mut problem = Problem::plain(5, [2, 1], [700; 2], [vec![700], vec![690]], [8, 5]);
         // The queries from 128 to 255 see nothing at all.
         let sees = |query: usize, key| query / 128 != 1 && query.abs_diff(key) < 50;

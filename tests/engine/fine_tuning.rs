@@ -52,10 +52,10 @@ fn frozen_and_faster_layers(device: &Device) -> Outcome {
     expected.retain(|name, _| !name.starts_with("low."));
     assert_eq!(tuned.gradients().block_on()?, expected);
     if device.adapter().is_some() {
-        // The lowest layer's own gradient, and the one that would reach it.
+        // The lowest layer's own gradient. The one that would reach it shares a dispatch.
         assert_eq!(
             tuned.footprint().dispatches,
-            plain.footprint().dispatches - 2
+            plain.footprint().dispatches - 1
         );
     }
 

@@ -3,7 +3,7 @@
 use wgpu_attn::nn::{Embedding, LayerNorm, Linear};
 use wgpu_attn::{
     AdamW, Array, Attention, AttentionInputs, Batch, Device, FutureExt, Graph, Implementation,
-    Pooling, Session, Tier,
+    Pooling, Precision, Session, Tier,
 };
 
 use crate::edge_values::{product, through};
@@ -145,8 +145,13 @@ fn memory_of_long_attention(device: &Device) -> Outcome {
     let inputs = AttentionInputs::new(input()?, input()?, input()?);
     let attended = graph.attention(inputs, Attention::new(1), Implementation::Fused)?;
     graph.upstream(attended.output)?;
-    // The eight arrays themselves are 32 MiB.
+    // The eight arrays themselves are 32 MiB. In f16, five have a twin of half their size.
+    let arrays = if device.precision() == Precision::F16 {
+        42
+    } else {
+        32
+    };
     let mebibytes = Session::new(device, graph)?.footprint().bytes >> 20;
-    assert!((32..36).contains(&mebibytes), "{mebibytes} MiB");
+    assert!((arrays..arrays + 4).contains(&mebibytes), "{mebibytes} MiB");
     Ok(())
 }

@@ -18,6 +18,8 @@ mod reference;
 mod resume;
 mod sentence;
 mod suite;
+mod tables;
+mod tiles;
 mod training;
 
 fn main() -> std::process::ExitCode {
@@ -36,6 +38,8 @@ fn main() -> std::process::ExitCode {
     profile::add(&mut suite);
     resume::add(&mut suite);
     sentence::add(&mut suite);
+    tables::add(&mut suite);
+    tiles::add(&mut suite);
     training::add(&mut suite);
     suite.run()
 }

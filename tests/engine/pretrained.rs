@@ -24,7 +24,7 @@ pub fn add(suite: &mut Suite) {
         On::Only(Tier::Base),
         |device| {
             let dispatches = dispatches_of_minilm(device)?;
-            assert!((1..=180).contains(&dispatches), "{dispatches}");
+            assert!((1..=130).contains(&dispatches), "{dispatches}");
             Ok(())
         },
     );

@@ -162,9 +162,14 @@ fn max_index_learns_in_few_dispatches(device: &Device) -> Outcome {
     assert!(accuracy > 0.8, "{accuracy}");
 
     let mut trainer = max_index_trainer(device, MaxIndex::default(), Recipe::max_index())?;
-    trainer.step()?;
-    assert!(trainer.network.session.footprint().dispatches <= 20);
+    assert!(dispatches_of_a_step(&mut trainer)? <= 14);
     Ok(())
+}
+
+pub fn dispatches_of_a_step(trainer: &mut Trainer) -> Result<u64> {
+    let before = trainer.network.session.footprint().dispatches;
+    trainer.step()?;
+    Ok(trainer.network.session.footprint().dispatches - before)
 }
 
 fn unfused_trains_like_fused(device: &Device) -> Outcome {

@@ -14,8 +14,8 @@ const calls = {
     const { description, vendor, architecture, isFallbackAdapter } = adapter.info;
     return { name: description || `${vendor} ${architecture}`.trim(), isSoftware: isFallbackAdapter };
   },
-  begin({ heads, width, length, epochs, longest }) {
-    const next = new Training(gpu, heads, width, length, epochs, longest);
+  async begin({ heads, width, length, epochs, longest }) {
+    const next = await Training.begin(gpu, heads, width, length, epochs, longest);
     training?.free();
     training = next;
     return training.steps();

@@ -21,8 +21,7 @@ pub struct Training {
 #[wasm_bindgen]
 impl Training {
     /// Starts from random weights, with room to [evaluate](Self::evaluate) at up to `longest` rows.
-    #[wasm_bindgen(constructor)]
-    pub fn new(
+    pub async fn begin(
         gpu: &Gpu,
         heads: usize,
         dim: usize,
@@ -46,8 +45,14 @@ impl Training {
         };
         let mut recipe = Recipe::max_index();
         recipe.epochs = epochs;
+        let examples = Examples::MaxIndex(task);
+        let trainer = || Trainer::new(&gpu.0, config.clone(), examples.clone(), recipe, longest);
+        // A step compiles the shaders, which the device keeps for the real run.
+        let mut rehearsal = trainer()?;
+        rehearsal.step()?;
+        rehearsal.network.session.finish().await?;
         Ok(Self {
-            trainer: Trainer::new(&gpu.0, config, Examples::MaxIndex(task), recipe, longest)?,
+            trainer: trainer()?,
             task,
             held_out: task.evaluation(seq_len)?,
         })

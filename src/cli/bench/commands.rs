@@ -29,10 +29,10 @@ impl Rerun {
     /// Trains, evaluates, and saves the model in `folder`.
     pub fn train(target: &Target, folder: &Folder) -> Result<Self> {
         let mut rerun = Self::new("train", target)?;
-        let precision = target.device.precision().to_string();
-        (rerun.0.args(["--precision", &precision]))
-            .args(["--overwrite", "--out"])
-            .arg(folder.join("trained"));
+        if target.device.adapter().is_some() {
+            rerun.0.args(["--tier", &target.tier]);
+        }
+        (rerun.0.args(["--overwrite", "--out"])).arg(folder.join("trained"));
         Ok(rerun)
     }
 

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use wgpu_attn::{
-    Array, AttentionInputs, Batch, Causal, Device, FutureExt, Graph, Implementation, Init,
-    Sequences, Session, Tensor, Weights,
+    Array, AttentionInputs, Batch, Broadcast, Causal, Device, FutureExt, Graph, Implementation,
+    Init, Sequences, Session, Tensor, Weights,
 };
 
 use super::folder::{Case, uniform};
@@ -35,6 +35,8 @@ pub(super) enum Mask {
     Causal,
     /// Sequences of different lengths, with dropout.
     Ragged,
+    /// Causal, with dropout, a boolean mask and a bias. It is only compiled.
+    All,
 }
 
 fn direction(backward: bool) -> &'static str {
@@ -60,7 +62,7 @@ impl Matmul {
 
     pub fn problem(self) -> Result<Problem> {
         let [rows, inner, columns] = self.shape;
-        Problem::new(vec![rows], ["x"], inner, self.backward, |graph, [x]| {
+        Problem::new(vec![rows], ["x"], inner, self.backward, |graph, _, [x]| {
             let weight = graph.parameter("weight", &[columns, inner], Init::Uniform(1.0))?;
             graph.matmul_transposed(x, weight)
         })
@@ -74,6 +76,7 @@ impl Attention {
             Mask::Plain => "plain",
             Mask::Causal => "causal",
             Mask::Ragged => "ragged+dropout",
+            Mask::All => "all options",
         };
         let direction = direction(self.backward);
         format!("attention {sequences}x{heads}x{tokens}x{width} {mask} {direction}")
@@ -90,7 +93,11 @@ impl Attention {
     }
 
     pub fn dropout(self) -> f32 {
-        if self.mask == Mask::Ragged { 0.1 } else { 0.0 }
+        if matches!(self.mask, Mask::Ragged | Mask::All) {
+            0.1
+        } else {
+            0.0
+        }
     }
 
     /// By the usual count: a causal mask halves them, and the backward is five matmuls to the
@@ -106,11 +113,17 @@ impl Attention {
     pub fn problem(self, dropout: f32) -> Result<Problem> {
         let [_, heads, _, width] = self.shape;
         let mut settings = wgpu_attn::Attention::new(heads).dropout(dropout);
-        if self.mask == Mask::Causal {
+        if matches!(self.mask, Mask::Causal | Mask::All) {
             settings = settings.causal(Causal::TopLeft);
         }
-        let attend = |graph: &mut Graph, [query, key, value]: [Tensor; 3]| {
-            let inputs = AttentionInputs::new(query, key, value);
+        let mut pairwise = Vec::new();
+        let attend = |graph: &mut Graph, sequences, [query, key, value]: [Tensor; 3]| {
+            let mut inputs = AttentionInputs::new(query, key, value);
+            if self.mask == Mask::All {
+                let mut array = || graph.pairwise(sequences, sequences, Broadcast::PerExample);
+                pairwise = vec![("mask", array()?), ("bias", array()?)];
+                inputs = inputs.mask(pairwise[0].1).bias(pairwise[1].1);
+            }
             Ok(graph
                 .attention(inputs, settings, Implementation::Fused)?
                 .output)
@@ -118,6 +131,7 @@ impl Attention {
         let names = ["query", "key", "value"];
         let mut problem =
             Problem::new(self.lengths(), names, heads * width, self.backward, attend)?;
+        problem.inputs.append(&mut pairwise);
         // Only training has dropout. With nothing watched, its step is just the forward.
         problem.trains |= dropout > 0.0;
         Ok(problem)
@@ -141,7 +155,7 @@ impl Problem {
         names: [&'static str; N],
         width: usize,
         backward: bool,
-        op: impl FnOnce(&mut Graph, [Tensor; N]) -> wgpu_attn::Result<Tensor>,
+        op: impl FnOnce(&mut Graph, Sequences, [Tensor; N]) -> wgpu_attn::Result<Tensor>,
     ) -> Result<Self> {
         let mut graph = Graph::new(lengths.len(), 0);
         let sequences = graph.sequences_within(lengths[0], lengths.iter().sum());
@@ -153,7 +167,11 @@ impl Problem {
             }
             inputs.push((name, input));
         }
-        let output = op(&mut graph, std::array::from_fn(|index| inputs[index].1))?;
+        let output = op(
+            &mut graph,
+            sequences,
+            std::array::from_fn(|index| inputs[index].1),
+        )?;
         graph.keep(output)?;
         Ok(Self {
             graph,

@@ -1,6 +1,7 @@
 //! `wgpu-attn bench`
 
 mod commands;
+mod compile;
 mod folder;
 mod kernels;
 mod minilm;
@@ -18,11 +19,11 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use wgpu_attn::kernels::KernelOptions;
-use wgpu_attn::{Device, DeviceChoice, FutureExt, Tier};
+use wgpu_attn::{Device, DeviceChoice};
 
 use super::Common;
-use super::output::{device_json, is_software, note, say};
+use super::opening::tier_named;
+use super::output::{device_json, is_closed_pipe, is_software, note, say};
 use folder::Folder;
 use profile::Breakdown;
 use row::Row;
@@ -64,6 +65,9 @@ pub struct Options {
     /// Do the work once, and time nothing
     #[arg(long, group = "instead")]
     once: bool,
+    /// Like --once, on each tile and with attention at all widths, for a driver that only compiles
+    #[arg(long, hide = true, group = "instead", requires = "tier")]
+    compile: bool,
     /// Write the inputs and results of one piece of work to a new folder, for a peer to reproduce
     #[arg(long, value_name = "DIR", group = "instead")]
     export: Option<PathBuf>,
@@ -78,15 +82,6 @@ struct Target {
 }
 
 impl Target {
-    /// `train` has no way to ask for the base tier where there is a better one.
-    fn can_do(&self, task: &Task) -> bool {
-        let has_subgroups = || {
-            let mut all = wgpu_attn::adapters().block_on().into_iter();
-            all.any(|it| it.subgroups && Some(it.info) == self.device.adapter())
-        };
-        !(matches!(task.work, Work::Command) && self.tier == "base" && has_subgroups())
-    }
-
     /// With the same device, set up differently.
     fn on(&self, device: Device) -> Self {
         Self {
@@ -98,8 +93,15 @@ impl Target {
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     let mut tasks = options.tasks()?;
+    if options.compile {
+        let tier = options.tier.as_deref().and_then(tier_named);
+        return compile::run(
+            &tasks,
+            tier.context("--compile needs a tier of shaders")?,
+            &common.device,
+        );
+    }
     let targets = options.targets(common)?;
-    tasks.retain(|task| targets.iter().any(|target| target.can_do(task)));
     if is_software(&targets[0].device) {
         note!(
             "This adapter is software: its times say nothing about a GPU. Large work runs only if --only names it."
@@ -110,10 +112,7 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     if options.list {
         list(&tasks, &targets, common.json)
     } else if options.once {
-        pairs(&tasks, &targets).try_for_each(|(task, target)| {
-            let folder = Folder::temporary()?;
-            timing::repeat(&mut *task.work.prepare(target, &folder)?, 1).map(drop)
-        })
+        for_each_pair(&tasks, &targets, |task, target| task.work.once(target))
     } else if let Some(path) = &options.export {
         export(&tasks, &targets[0], path)
     } else if options.profile {
@@ -140,6 +139,9 @@ impl Options {
             (texts.iter()).any(|text| name == text || !self.exact && name.contains(text))
         };
         let mut tasks = Task::all();
+        if self.compile {
+            tasks.extend(compile::every_attention());
+        }
         tasks.retain(|task| self.only.is_empty() || matches(&self.only, &task.name));
         tasks.retain(|task| !matches(&self.skip, &task.name));
         ensure!(
@@ -152,18 +154,7 @@ impl Options {
     fn targets(&self, common: &Common) -> Result<Vec<Target>> {
         let wanted = self.tier.as_deref();
         let choice = &common.device;
-        let tiers = match Tier::ALL
-            .into_iter()
-            .find(|it| Some(&*it.to_string()) == wanted)
-        {
-            Some(tier) => {
-                let device = tier.open(choice, KernelOptions::default()).block_on();
-                let device = device.with_context(|| format!("--tier {tier}"))?;
-                note!("Device: {device}");
-                vec![(tier.to_string(), device)]
-            }
-            None => common.open_tiers(false)?,
-        };
+        let tiers = common.open_tiers(wanted.and_then(tier_named), false)?.open;
         ensure!(
             wanted.is_none_or(|tier| tier == tiers[0].0),
             "--tier cpu needs --device cpu"
@@ -177,13 +168,28 @@ impl Options {
     }
 }
 
-/// Each piece of work, with each tier that can do it.
-fn pairs<'a>(
-    tasks: &'a [Task],
-    targets: &'a [Target],
-) -> impl Iterator<Item = (&'a Task, &'a Target)> {
-    let all = (tasks.iter()).flat_map(move |task| targets.iter().map(move |it| (task, it)));
-    all.filter(|(task, target)| target.can_do(task))
+/// Does each piece of work on each tier. One that fails is reported, and the rest go on.
+fn for_each_pair(
+    tasks: &[Task],
+    targets: &[Target],
+    mut act: impl FnMut(&Task, &Target) -> Result<()>,
+) -> Result<()> {
+    let mut last_failure = Ok(());
+    for task in tasks {
+        for target in targets {
+            let outcome = act(task, target);
+            match outcome.with_context(|| format!("{}, {}", task.name, target.tier)) {
+                Ok(()) => (),
+                Err(error) if is_closed_pipe(&error) => return Err(error),
+                failure => {
+                    if let Err(earlier) = std::mem::replace(&mut last_failure, failure) {
+                        note!("error: {earlier:#}");
+                    }
+                }
+            }
+        }
+    }
+    last_failure
 }
 
 fn list(tasks: &[Task], targets: &[Target], as_json: bool) -> Result<()> {
@@ -252,17 +258,17 @@ fn report<R: Serialize>(
         "none of the chosen work can be measured in this way; choose steps or kernels"
     );
     let mut rows = Vec::new();
-    for (task, target) in pairs(tasks, targets) {
-        let row =
-            measure(task, target).with_context(|| format!("{}, {}", task.name, target.tier))?;
+    let outcome = for_each_pair(tasks, targets, |task, target| {
+        let row = measure(task, target)?;
         if !as_json {
             print(&row)?;
         }
         rows.push(row);
-    }
+        Ok(())
+    });
     if as_json {
         let device = device_json(&targets[0].device);
         say!("{}", json!({"device": device, "rows": rows}))?;
     }
-    Ok(rows)
+    outcome.map(|()| rows)
 }

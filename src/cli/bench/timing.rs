@@ -84,13 +84,15 @@ impl Pace {
 
 /// The seconds a step, from an idle device until it has finished them all.
 pub(super) fn repeat(work: &mut dyn Repeatable, steps: usize) -> Result<f64> {
-    let finish = |work: &mut dyn Repeatable| match work.session() {
-        Some(session) => session.finish().block_on(),
-        None => Ok(()),
-    };
     finish(work)?;
     let start = Instant::now();
     (0..steps).try_for_each(|_| work.step())?;
     finish(work)?;
     Ok(start.elapsed().as_secs_f64() / steps as f64)
+}
+
+/// Waits for the steps so far.
+pub(super) fn finish(work: &mut dyn Repeatable) -> Result<()> {
+    let session = work.session();
+    Ok(session.map_or(Ok(()), |it| it.finish().block_on())?)
 }

@@ -9,7 +9,7 @@ use super::commands::Rerun;
 use super::folder::{Case, Folder};
 use super::kernels::{Attention, Kernel, Mask, Matmul};
 use super::models::{Model, Predicting, Training};
-use super::timing::Repeatable;
+use super::timing::{Repeatable, finish};
 
 const UNTUNED: &str = " (untuned)";
 
@@ -204,6 +204,14 @@ impl Work {
             Self::Matmul(matmul) => Box::new(Kernel::start(device, matmul.problem()?)?),
             Self::Attention(it) => Box::new(Kernel::start(device, it.problem(it.dropout())?)?),
         })
+    }
+
+    /// Does it once, and waits for it.
+    pub fn once(self, target: &Target) -> Result<()> {
+        let folder = Folder::temporary()?;
+        let work = &mut *self.prepare(target, &folder)?;
+        work.step()?;
+        finish(work)
     }
 
     /// Its inputs, and what they give without dropout.

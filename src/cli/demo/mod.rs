@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use wgpu_attn::check::cases;
 use wgpu_attn::data::MaxIndex;
 use wgpu_attn::model::Model;
-use wgpu_attn::{Device, DeviceChoice, DeviceOptions, FutureExt};
+use wgpu_attn::{Device, DeviceChoice, Precision};
 
 use super::draw::{self, HeatMap, Page};
+use super::opening::open_choice;
 use super::output::{device_json, is_software, say};
 use super::train::BuiltIn;
 use super::walk_through::WalkThrough;
@@ -33,7 +34,7 @@ pub struct Options {
 }
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
-    let device = Device::open(&common.device, &DeviceOptions::default()).block_on()?;
+    let device = open_choice(&common.device, Precision::F32)?;
     let page = Page {
         is_silent: common.json,
     };

@@ -12,7 +12,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use console::style;
-use wgpu_attn::Precision;
 
 use super::Common;
 use super::draw::{self, Page};
@@ -50,7 +49,7 @@ pub struct Options {
 }
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
-    let device = common.open(Precision::F32)?;
+    let device = common.open(Default::default(), None)?;
     let subject = Subject::new(options, &device)?;
     let layers = options.selection.of(&subject)?;
     if let Some(path) = &options.svg {

@@ -10,11 +10,12 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use wgpu_attn::files::{Inputs, ReadOptions, read_inputs, stream_texts};
 use wgpu_attn::model::Model;
-use wgpu_attn::{Device, DeviceChoice, FutureExt, Precision};
+use wgpu_attn::{Device, DeviceChoice, FutureExt};
 
 use super::Common;
 use super::download::locate;
 use super::input::{Reading, note_cut, positive, predictor};
+use super::opening::TierOption;
 use super::output::note;
 use printer::{Format, Printer};
 
@@ -37,6 +38,8 @@ pub struct Options {
     format: Option<Format>,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    tier: TierOption,
 }
 
 /// What to call the records' origin, and the records a chunk at a time.
@@ -62,11 +65,12 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
         .reading
         .options(model.columns.hints(&model.config.labels));
     let (origin, chunks) = open_source(options, &reading)?;
-    let device = if has_texts && common.device == DeviceChoice::Auto {
+    let device = if has_texts && common.device == DeviceChoice::Auto && options.tier.tier.is_none()
+    {
         note!("Device: CPU, which answers before a GPU would have started");
         Device::cpu()
     } else {
-        common.open(Precision::F32)?
+        common.open(options.tier, None)?
     };
     let mut predictor = predictor(&device, model, &options.model)?;
 

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
-use wgpu_attn::FutureExt;
 use wgpu_attn::train::{Checkpoint, Run};
+use wgpu_attn::{FutureExt, Precision, Tier};
 
 use super::signals::StopSignals;
 use super::{Destination, Options};
@@ -65,10 +65,16 @@ pub(super) fn recall(
     };
     let mut cli = Cli::try_parse_from(checkpoint.command()).with_context(unreadable)?;
     cli.try_update_from(std::env::args_os())?;
-    let Command::Train(options) = cli.command else {
+    let Command::Train(mut recalled) = cli.command else {
         bail!(unreadable())
     };
-    Ok((*options, Some(checkpoint)))
+    // A tier belongs to a device, which may be another one now. Only its precision is remembered.
+    match (options.tier.tier, recalled.tier.tier.take()) {
+        (Some(_), _) => (recalled.tier, recalled.precision) = (options.tier, options.precision),
+        (None, Some(Tier::F16)) => recalled.precision = options.precision.or(Some(Precision::F16)),
+        (None, _) => (),
+    }
+    Ok((*recalled, Some(checkpoint)))
 }
 
 /// Saves a run by time, by steps and on Ctrl-C.

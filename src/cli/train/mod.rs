@@ -32,7 +32,7 @@ pub(super) fn run(options: Options, common: &Common) -> Result<()> {
     let destination = Destination::claim(&options)?;
     let (options, checkpoint) = recall(options, &destination)?;
     let job = Job::new(&options)?;
-    let device = common.open(options.precision.unwrap_or_default())?;
+    let device = common.open(options.tier, options.precision)?;
     let longest = job.validation.as_ref().map_or(0, |data| data.longest());
     let trainer = Trainer::with_weights(
         &device,

@@ -11,6 +11,7 @@ use wgpu_attn::train::{ClassWeights, Recipe, Schedule};
 use wgpu_attn::{Implementation, Precision};
 
 use crate::cli::input::{Reading, positive};
+use crate::cli::opening::TierOption;
 
 /// At this width one encoder layer already takes 8 GiB to train.
 const WIDEST: usize = 8192;
@@ -108,6 +109,8 @@ pub struct Options {
     /// What matmul and attention multiply in [default: f32]
     #[arg(long, help_heading = "Training")]
     pub precision: Option<Precision>,
+    #[command(flatten, next_help_heading = "Training")]
+    pub tier: TierOption,
 
     /// The rows of the table [default: 256]
     #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]

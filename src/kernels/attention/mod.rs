@@ -1,6 +1,7 @@
 //! Fused attention on the caller's own buffers.
 
 pub(super) mod passes;
+mod planner;
 mod view;
 
 use passes::{AttentionKernel, Live, Operands, Problem};
@@ -151,7 +152,6 @@ impl Kernels {
             key_width,
             value_width,
             padded: matches!(call.lengths, Lengths::Padded { .. }).then_some(rows.stored),
-            longest: rows.longest[0].min(rows.longest[1]),
             operands: locate_all("", [call.query, call.key, call.value, call.output])?,
             stats: stats
                 .locate(self, "stats", [1, all_queries, heads, 4])?
@@ -173,7 +173,7 @@ impl Kernels {
             dropout: Mask::new(call.seed, call.settings.dropout),
         };
         let mut commands = Commands::new(self);
-        AttentionKernel::new(self, &problem, gradients.as_ref())?.record(&live, &mut commands)?;
+        AttentionKernel::new(self, &problem, gradients.as_ref()).record(&live, &mut commands)?;
         Work::new(self, commands)
     }
 }

@@ -1,15 +1,14 @@
 //! The host's side of the three `shaders/attention*.wgsl`.
 
-use std::sync::Arc;
-
+use super::planner::{Pass, Planner};
 use crate::Result;
 use crate::attention::{Attention, Span};
 use crate::dropout::Mask;
 use crate::kernels::tile::{Tile, TileSize};
-use crate::kernels::{Commands, Grid, Kernel, Kernels, Region, Shader, shared_struct};
+use crate::kernels::{Commands, Grid, Kernels, Region, shared_struct};
 
 /// The sequences of one dispatch. Their spans travel among its uniforms, which spares a binding.
-const SPANS: usize = 960;
+pub(super) const SPANS: usize = 960;
 
 /// Sequences up to this long get the small tile.
 const SHORT: usize = 40;
@@ -18,7 +17,7 @@ const SHORT: usize = 40;
 pub(crate) type Strides = [u32; 4];
 
 shared_struct! {
-    struct Params {
+    pub(super) struct Params {
         query: Strides,
         key: Strides,
         value: Strides,
@@ -29,6 +28,8 @@ shared_struct! {
         d_output: Strides,
         mask: Strides,
         bias: Strides,
+        key_width: u32,
+        value_width: u32,
         heads: u32,
         kv_heads: u32,
         packed: u32,
@@ -60,8 +61,6 @@ pub(crate) struct Problem {
     pub value_width: usize,
     /// The rows that each sequence's queries and keys are padded to, unless they are packed.
     pub padded: Option<[usize; 2]>,
-    /// The most queries or keys of a sequence, whichever is less.
-    pub longest: usize,
     pub operands: Operands,
     pub stats: Region,
     pub mask: Option<Region>,
@@ -76,45 +75,32 @@ pub(crate) struct Live<'a> {
     pub dropout: Mask,
 }
 
-struct Pass {
-    kernel: Arc<Kernel>,
-    owns_keys: bool,
-    /// The columns that it multiplies for each pair of a query and a key.
-    columns: usize,
-}
-
-/// Attention's forward or its backward, compiled for the tiles that its lengths can need.
+/// Attention's forward or its backward, for short sequences and for long ones.
 pub(crate) struct AttentionKernel {
     params: Params,
-    /// From the smallest tile to the largest.
-    variants: Vec<(Tile, Vec<Pass>)>,
+    variants: [(Tile, Vec<Pass>); 2],
 }
 
 impl AttentionKernel {
     /// The backward if there are `gradients`, else the forward. If those of keys and values share a
     /// buffer, they must have the same region.
-    pub fn new(kernels: &Kernels, problem: &Problem, gradients: Option<&Operands>) -> Result<Self> {
+    pub fn new(kernels: &Kernels, problem: &Problem, gradients: Option<&Operands>) -> Self {
         let widest = problem.key_width.max(problem.value_width);
-        let sizes = match kernels.options.tile {
-            Some(size) => vec![size],
-            None if problem.longest <= SHORT => vec![TileSize::Small],
-            // A large tile would mostly pad a narrower head, and overflow the registers with a wider one.
-            None if (33..=64).contains(&widest) => vec![TileSize::Small, TileSize::Large],
-            None => vec![TileSize::Small, TileSize::Medium],
+        // A large tile would mostly pad a narrow head.
+        let for_long = if widest > 32 {
+            TileSize::Large
+        } else {
+            TileSize::Medium
         };
-        let variant = |size| {
-            let tile = Tile::attention(kernels, size, problem.settings.kv_heads);
-            let planner = Planner {
-                kernels,
-                problem,
-                tile,
-            };
+        let variants = [TileSize::Small, for_long].map(|size| {
+            let size = kernels.options.tile.unwrap_or(size);
+            let planner = Planner::new(kernels, problem, size);
             let passes = match gradients {
-                None => vec![planner.forward()?],
-                Some(gradients) => planner.backward(gradients)?,
+                None => vec![planner.forward()],
+                Some(gradients) => planner.backward(gradients),
             };
-            Ok((tile, passes))
-        };
+            (planner.tile, passes)
+        });
 
         let strides = |operands: &Operands| operands.each_ref().map(|operand| operand.strides);
         let [query, key, value, output] = strides(&problem.operands);
@@ -129,6 +115,8 @@ impl AttentionKernel {
             d_key,
             d_value,
             d_output,
+            key_width: problem.key_width as u32,
+            value_width: problem.value_width as u32,
             heads: problem.settings.heads as u32,
             kv_heads: problem.settings.kv_heads as u32,
             packed: problem.padded.is_none().into(),
@@ -137,16 +125,11 @@ impl AttentionKernel {
             scale: problem.settings.scale_for(problem.key_width),
             ..Params::default()
         };
-        let variants = sizes.into_iter().map(variant).collect::<Result<_>>()?;
-        Ok(Self { params, variants })
+        Self { params, variants }
     }
 
     pub fn record(&self, live: &Live, commands: &mut Commands) -> Result<()> {
-        let variant = match is_short(live.spans) {
-            true => 0,
-            false => self.variants.len() - 1,
-        };
-        let (tile, passes) = &self.variants[variant];
+        let (tile, passes) = &self.variants[usize::from(!is_short(live.spans))];
         let mut params = Params {
             mask: live.mask_strides,
             bias: live.bias_strides,
@@ -165,11 +148,11 @@ impl AttentionKernel {
                 params.tiles = owned.div_ceil(tile.rows() as u32);
                 let sharers = (params.heads / heads) as usize;
                 let steps = sharers * (walked as usize).div_ceil(tile.columns()).max(1);
-                let pairs = tile.teams * tile.rows() * tile.columns();
+                let pairs = tile.rows() * tile.columns();
                 let grid = Grid {
-                    groups: spans.len() * heads as usize / tile.teams * params.tiles as usize,
+                    groups: spans.len() * heads as usize * params.tiles as usize,
                     flops: (2 * pairs * pass.columns) as u64 * steps as u64,
-                    turns: steps * (4 + pass.columns.div_ceil(tile.depth)),
+                    turns: steps * (16 + pass.columns.div_ceil(2)),
                 };
                 commands.dispatch_with(&pass.kernel, params, bytemuck::cast_slice(spans), grid)?;
             }
@@ -186,112 +169,4 @@ fn is_short(spans: &[Span]) -> bool {
         spans.iter().map(term).sum()
     };
     total(|queries, keys| queries * keys) <= SHORT as u64 * total(u64::max)
-}
-
-/// Decides which passes make up a forward or a backward.
-struct Planner<'a> {
-    kernels: &'a Kernels,
-    problem: &'a Problem,
-    tile: Tile,
-}
-
-impl Planner<'_> {
-    fn forward(&self) -> Result<Pass> {
-        let problem = self.problem;
-        let shader = self
-            .scoring("attention")
-            .read("value", self.operand(2))
-            .write("output", self.operand(3))
-            .write("stats", problem.stats.clone());
-        self.pass(shader, false, problem.key_width + problem.value_width)
-    }
-
-    fn backward(&self, gradients: &Operands) -> Result<Vec<Pass>> {
-        let problem = self.problem;
-        let (key_width, value_width) = (problem.key_width, problem.value_width);
-        let [d_query, d_key, d_value, d_output] = gradients.clone().map(|operand| operand.region);
-        // Either pass binds seven buffers besides the mask and the bias. Where that is too many, it
-        // is done in two halves that bind fewer.
-        let buffers = 7 + u32::from(problem.mask.is_some()) + u32::from(problem.bias.is_some());
-        let crowded = buffers > self.kernels.limits.max_storage_buffers_per_shader_stage;
-        let mut passes = Vec::new();
-
-        let mut for_queries = self.scoring("attention_d_query");
-        let with_stats = |shader: Shader| {
-            (shader.read("d_output", d_output.clone())).write("stats", problem.stats.clone())
-        };
-        if crowded {
-            let deltas = self
-                .shader("attention_d_query")
-                .read("output", self.operand(3));
-            passes.push(self.pass(with_stats(deltas), false, 0)?);
-        } else {
-            for_queries = for_queries.read("output", self.operand(3));
-        }
-        let for_queries = with_stats(for_queries)
-            .read("value", self.operand(2))
-            .write("d_query", d_query);
-        passes.push(self.pass(for_queries, false, 2 * key_width + value_width)?);
-
-        let for_keys = self
-            .scoring("attention_d_key_value")
-            .read("d_output", d_output)
-            .read("stats", problem.stats.clone());
-        let joined = d_key.buffer == d_value.buffer;
-        let with_keys = (for_keys.clone().read("value", self.operand(2)))
-            .write("d_key", d_key)
-            .set("d_key_in", "d_key");
-        let with_values = |shader: Shader| {
-            shader
-                .write("d_value", d_value)
-                .set("d_value_in", "d_value")
-        };
-        // Wide heads would also need more registers for both gradients than a thread has.
-        if crowded || key_width + value_width > 256 {
-            passes.push(self.pass(with_keys, true, 2 * key_width + value_width)?);
-            passes.push(self.pass(with_values(for_keys), true, key_width + value_width)?);
-        } else {
-            let both = match joined {
-                true => with_keys.set("d_value_in", "d_key"),
-                false => with_values(with_keys),
-            };
-            passes.push(self.pass(both, true, 2 * (key_width + value_width))?);
-        }
-        Ok(passes)
-    }
-
-    fn operand(&self, index: usize) -> Region {
-        self.problem.operands[index].region.clone()
-    }
-
-    fn shader(&self, name: &'static str) -> Shader {
-        let (problem, tile) = (self.problem, self.tile);
-        tile.specialise(Shader::new::<Params>(name, tile.threads()))
-            .set("spans", SPANS)
-            .set("lanes", tile.depth / 4)
-            .set("key_width", problem.key_width)
-            .set("value_width", problem.value_width)
-            .set(
-                "causal",
-                problem.settings.causal.map(|anchor| anchor.name()),
-            )
-            .set("dropout", problem.settings.dropout > 0.0)
-    }
-
-    /// A shader with all that it needs to compute scores.
-    fn scoring(&self, name: &'static str) -> Shader {
-        self.shader(name)
-            .read("query", self.operand(0))
-            .read("key", self.operand(1))
-            .read("mask", self.problem.mask.clone().map(|mask| mask.of("u32")))
-            .read("bias", self.problem.bias.clone().map(|bias| bias.of("f32")))
-    }
-
-    fn pass(&self, shader: Shader, owns_keys: bool, columns: usize) -> Result<Pass> {
-        Ok(Pass {
-            kernel: self.kernels.bind(shader)?,
-            owns_keys,
-            columns,
-        })
-    }
 }

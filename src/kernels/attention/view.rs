@@ -99,6 +99,7 @@ impl<'a> View<'a> {
             start,
             len: end - start,
             element: "f32",
+            twin: None,
         };
         check_span(kernels, name, &region)?;
         let steps = [self.offset - start, strides[0], strides[1], strides[2]];

@@ -4,7 +4,7 @@ use super::{Attended, cpu};
 use crate::Result;
 use crate::cpu::{Frame, Matrix, MatrixMut};
 use crate::gpu::{Binder, Recorder};
-use crate::graph::{Dim, Graph, Shape, Tape, Tensor};
+use crate::graph::{Graph, Shape, Tape, Tensor};
 use crate::kernels::{AttentionKernel, Live, Operand, Operands, Problem};
 use crate::ops::scores::Scoring;
 use crate::ops::{Op, tensors};
@@ -71,10 +71,8 @@ impl Fused {
     fn operands(&self, arrays: &Arrays, gpu: &Binder) -> Operands {
         let operand = |tensor: Tensor, first: usize, head_width: usize| {
             let strides = [first, 0, head_width, tensor.width()];
-            // Operands in one tensor must agree on this, since they may share a binding.
-            let aligned = (self.scoring.key_width | self.value_width).is_multiple_of(4);
             Operand {
-                region: gpu.region(tensor).in_quads_if(aligned),
+                region: gpu.region(tensor).in_quads_if(self.moves_quads()),
                 strides: strides.map(|stride| stride as u32),
             }
         };
@@ -98,14 +96,21 @@ impl Op for Fused {
     }
 
     fn inputs(&self) -> Vec<Tensor> {
-        let mut inputs: Vec<_> = tensors![self.scoring.mask, self.scoring.bias];
-        inputs.extend(&self.forward.sources);
-        inputs.extend(
-            self.gradients
-                .iter()
-                .flat_map(|of| [self.forward.output, of.output]),
-        );
-        inputs
+        [
+            tensors![self.scoring.mask, self.scoring.bias],
+            self.factors(),
+        ]
+        .concat()
+    }
+
+    fn factors(&self) -> Vec<Tensor> {
+        let saved = (self.gradients.iter()).flat_map(|of| [self.forward.output, of.output]);
+        self.forward.sources.iter().copied().chain(saved).collect()
+    }
+
+    /// All operands must agree on this, since they may share a binding.
+    fn moves_quads(&self) -> bool {
+        (self.scoring.key_width | self.value_width).is_multiple_of(4)
     }
 
     fn outputs(&self) -> Vec<Tensor> {
@@ -171,13 +176,11 @@ impl Op for Fused {
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
         let scoring = self.scoring;
-        let longest = |rows: Dim| rows.longest().map_or(1, Dim::capacity);
         let problem = Problem {
             settings: scoring.settings,
             key_width: scoring.key_width,
             value_width: self.value_width,
             padded: None,
-            longest: longest(scoring.query_rows).min(longest(scoring.key_rows)),
             operands: self.operands(&self.forward, gpu),
             stats: gpu.region(self.stats),
             mask: gpu.optional(scoring.mask),
@@ -187,7 +190,7 @@ impl Op for Fused {
             .gradients
             .as_ref()
             .map(|arrays| self.operands(arrays, gpu));
-        let kernel = AttentionKernel::new(&gpu.kernels, &problem, gradients.as_ref())?;
+        let kernel = AttentionKernel::new(&gpu.kernels, &problem, gradients.as_ref());
         Ok(Box::new(move |step, commands| {
             let live = Live {
                 spans: &scoring.spans(step),

@@ -1,23 +1,23 @@
-// Decides, in one workgroup, what the update does with the gradients: how far it scales them, or
-// that it skips them. `Control` in `src/ops/control.rs` explains the fields.
+// What an update does with the gradients: how far it scales them, or that it skips them. `Control` in
+// `src/ops/control.rs` explains the fields. Every workgroup decides for itself, from the same numbers,
+// which is quicker than waiting for a dispatch that does.
+//
+//   squares  [parts]  the gradients' sum of squares
+//   before            the control as the last update left it
 # include "lib/lanes.wgsl"
 
-struct Control { {{ control_fields }} }
-
-fn run(group: u32, thread: u32) {
+fn decide(thread: u32) -> Control {
     var own = vec4f();
     for (var part = 4u * thread; part < params.parts; part += 4u * THREADS) {
         own += load_squares(dense(0u, 1u, params.parts), 0u, part);
     }
     let total = sum4(sum_lanes(own, thread));
-    if thread != 0u {
-        return;
-    }
 
-    var state = control[0];
+    var state = {{ before.array }}[0];
+    let skips = !is_finite(total) || state.failed_at != 0u;
     state.attempts += 1u;
-    state.skip = u32(!is_finite(total) || state.failed_at != 0u);
-    if state.skip == 0u {
+    state.skips = (state.skips << 1u) | u32(skips);
+    if !skips {
         let norm = sqrt(total) / state.loss_scale;
         state.gradient_factor = select(1.0, min(params.clip / (norm + 1e-6), 1.0), params.clip > 0.0) / state.loss_scale;
         state.first_correction += params.first_rate * (1.0 - state.first_correction);
@@ -32,5 +32,5 @@ fn run(group: u32, thread: u32) {
     } else if state.failed_at == 0u {
         state.failed_at = state.attempts;
     }
-    control[0] = state;
+    return state;
 }
