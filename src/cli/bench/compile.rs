@@ -20,7 +20,7 @@ pub(super) fn every_attention() -> Vec<Task> {
     let mut all = Vec::new();
     for width in [31, 32, 63, 64, 95, 96, 127, 128] {
         for tokens in [16, 128] {
-            for mask in [Mask::Plain, Mask::All] {
+            for mask in [Mask::Plain, Mask::Causal, Mask::Ragged, Mask::All] {
                 let (shape, backward) = ([2, 2, tokens, width], true);
                 let attention = Attention {
                     shape,
