@@ -1,8 +1,9 @@
 //! Mends the SPIR-V of shaders with cooperative matrices.
 //!
-//! Those need the Vulkan memory model, which naga declares without following it (wgpu issue 8805).
-//! Under it, one thread's write reaches another only if both accesses are marked as not private, and
-//! the barrier between them makes writes available and visible. This adds both.
+//! Those need the Vulkan memory model, which naga declares without following it
+//! (<https://github.com/gfx-rs/wgpu/issues/8805>). Under it, one thread's write reaches another only
+//! if both accesses are marked as not private, and the barrier between them makes writes available
+//! and visible. This adds both.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,4 +1,4 @@
-//! The tile shapes of `shaders/lib/tile.wgsl`, and the rules that choose among them.
+//! The tile shapes of `shaders/lib/tile.wgsl` for a device, and the workgroup memory that they take.
 
 use super::{Kernels, Memory, Shader, Shared};
 

@@ -143,7 +143,7 @@ fn pauses_change_no_bit(device: &Device) -> Outcome {
         before.train(step)?;
         before.look_up(step + 1)?;
     }
-    // What this session owes must not be charged to the restored rows.
+    // The decay that this table owes must not be charged to the restored rows.
     after.train(50)?;
     after.session.restore(before.session.state().block_on()?)?;
     (13..40).try_for_each(|step| after.train(step))?;
