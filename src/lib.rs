@@ -34,43 +34,31 @@
 // wgpu's objects cannot leave their thread in a browser, but the code is that of native builds.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
-mod attention;
-mod dropout;
+#[cfg(feature = "engine")]
+mod engine;
 mod error;
 pub mod kernels;
+mod seed;
 
-pub use attention::{Attention, Causal};
 pub use error::{Error, Result};
+pub use kernels::attention::settings::{Attention, Causal};
 pub use wgpu;
 
 #[cfg(feature = "engine")]
-pub mod check;
-#[cfg(feature = "engine")]
-mod cpu;
-#[cfg(feature = "engine")]
-mod device;
-#[cfg(feature = "engine")]
-mod gpu;
-#[cfg(feature = "engine")]
-mod graph;
-#[cfg(feature = "engine")]
-pub mod nn;
-#[cfg(feature = "engine")]
-mod ops;
-#[cfg(feature = "engine")]
-mod slices;
-
-#[cfg(feature = "engine")]
 pub use {
-    device::{Device, DeviceChoice, DeviceOptions, Precision, Tier},
-    gpu::{AdapterReport, adapters},
-    graph::{
-        Array, Batch, Broadcast, Footprint, Graph, Ids, Init, Metrics, Operand, Operation, Origin,
-        Profile, Profiler, Sequences, Session, Tensor, Weights,
+    engine::{
+        check,
+        device::{Device, Tier},
+        gpu::{AdapterReport, DeviceChoice, DeviceOptions, Precision, adapters},
+        graph::{Activation, Broadcast, Graph, Init},
+        nn,
+        ops::{Attended, AttentionInputs, Implementation, Pooling},
+        profile::{Profile, Profiler},
+        session::{Footprint, Metrics, Operand, Operation, Origin, Session},
+        slices::{SliceResults, Slices},
+        tensor::{AdamW, Array, Batch, Ids, Sequences, Targets, Tensor, Weights},
     },
-    ops::{Activation, AdamW, Attended, AttentionInputs, Implementation, Pooling},
     pollster::FutureExt,
-    slices::{SliceResults, Slices},
 };
 
 #[cfg(feature = "classifier")]

@@ -1,5 +1,5 @@
 // What an update does with the gradients: how far it scales them, or that it skips them. `Control` in
-// `src/ops/control.rs` explains the fields. Every workgroup decides for itself, from the same numbers,
+// `src/engine/graph/control.rs` explains the fields. Every workgroup decides for itself, from the same numbers,
 // which is quicker than waiting for a dispatch that does.
 //
 //   squares  [parts]  the gradients' sum of squares

@@ -1,4 +1,4 @@
-// Dropout masks as a pure function of a key and a place. `src/dropout.rs` draws the same ones.
+// Dropout masks as a pure function of a key and a place. `src/kernels/dropout.rs` draws the same ones.
 
 fn scramble(seed: vec4u) -> vec4u {
     var bits = (seed ^ (seed >> vec4u(16u))) * 0x7feb352du;

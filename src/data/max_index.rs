@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Dataset, Tokens};
-use crate::dropout::derive_seed;
 use crate::error::ensure;
+use crate::seed::derive_seed;
 use crate::{Init, Result};
 
 /// A table of random vectors. An example is some of its rows, and its class is the largest of their

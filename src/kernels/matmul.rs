@@ -7,7 +7,7 @@ use super::tile::{Tile, TileSize};
 use super::tuning::{Form, Tuning};
 use super::{Commands, Epilogue, Grid, Kernel, Kernels, Memory, Region, shared_struct};
 use crate::Result;
-use crate::dropout::Mask;
+use crate::kernels::dropout::Mask;
 
 /// Workgroups that keep a large GPU busy.
 const BUSY_GROUPS: usize = 128;

@@ -8,10 +8,11 @@
 #![doc = include_str!("../../examples/own_device.rs")]
 //! ```
 
-mod attention;
+pub(crate) mod attention;
 mod commands;
 mod compiler;
 mod device;
+pub(crate) mod dropout;
 mod feed;
 mod guard;
 mod half;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Commands, Grid, Kernel, Kernels, Region, Shader, shared_struct};
 use crate::Result;
-use crate::dropout::Mask;
+use crate::kernels::dropout::Mask;
 
 /// As many as the small products have, so that it can share their dispatches.
 const THREADS: usize = 64;

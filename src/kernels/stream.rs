@@ -13,7 +13,8 @@ use std::task::{Poll, Waker};
 
 use super::slices::Slices;
 use super::{Commands, Epilogue, Feed, Grid, Kernel, Kernels, Region, Shader, shared_struct};
-use crate::dropout::{Mask, derive_seed};
+use crate::kernels::dropout::Mask;
+use crate::seed::derive_seed;
 use crate::{Error, Result};
 
 /// Odd, so that two ledgers that differ never agree again.

@@ -5,8 +5,9 @@ use super::{
     AttentionKernel, Commands, Epilogue, Kernels, Live, MatmulKernel, MatmulSize, Operand,
     Operands, Problem, Region, Stream, TileSize,
 };
-use crate::attention::Span;
-use crate::dropout::{Mask, derive_seed};
+use crate::kernels::attention::settings::Span;
+use crate::kernels::dropout::Mask;
+use crate::seed::derive_seed;
 use crate::{Attention, Error, Result};
 
 /// The relative error that f16 inputs explain.

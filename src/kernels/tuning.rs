@@ -1,5 +1,5 @@
 //! The tiles that timing has chosen for products, in place of the rule's. A tile changes no bit of a
-//! product, so none of this can change a result. `src/gpu/tuner.rs` does the timing.
+//! product, so none of this can change a result. `src/engine/gpu/tuner.rs` does the timing.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -2,8 +2,8 @@
 
 use super::{Capacity, Extras, Model, Network, Prediction, Predictor, Purpose};
 use crate::data::Dataset;
+use crate::engine::tensor::Count;
 use crate::error::ensure;
-use crate::graph::Count;
 use crate::{Device, Implementation, Operation, Result, Tensor};
 
 /// A batch has up to this many examples, and this many weights in a head unless one example has more.

@@ -139,13 +139,15 @@ impl Network {
             config.labels.0.len(),
             implementation,
         )?;
-        let attention = graph.keep_attention_weights(extras.explained_layers)?;
+        let mut attention = graph.attention_weights.clone();
+        attention.drain(..attention.len().saturating_sub(extras.explained_layers));
+        attention.iter().try_for_each(|it| graph.keep(*it))?;
         match purpose {
             Purpose::Inference => graph.measure(logits)?,
             Purpose::Training {
                 label_smoothing, ..
             } => graph.weighted_cross_entropy(logits, label_smoothing, extras.class_weights)?,
-        }
+        };
         Ok(Self {
             session: Session::start(device, graph, weights, None)?,
             capacity,

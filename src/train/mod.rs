@@ -9,9 +9,9 @@ pub use recipe::{ClassWeights, Recipe, Schedule};
 pub use run::{History, Point, Run};
 
 use crate::data::{Dataset, MaxIndex, Thinning, shuffled};
-use crate::dropout::derive_seed;
 use crate::error::ensure;
 use crate::model::{Capacity, Config, Extras, Model, Network, Purpose};
+use crate::seed::derive_seed;
 use crate::{Device, Result, Weights};
 
 /// What a [`Trainer`] learns from.

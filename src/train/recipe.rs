@@ -1,8 +1,8 @@
 //! The settings of a training run.
 
 use crate::data::{Dataset, Tokens};
-use crate::dropout::check_rate;
 use crate::error::ensure;
+use crate::kernels::dropout::check_rate;
 use crate::model::Pretrained;
 use crate::{AdamW, Implementation, Result};
 

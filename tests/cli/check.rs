@@ -119,6 +119,8 @@ mod with_a_broken_kernel {
                 "split heads, softmax, combine heads"
             }
             "cross_entropy" => "cross-entropy",
+            "binary_cross_entropy" => "loss of several labels",
+            "squared_error" => "loss of a number",
             "dropout" => "dropout",
             "layer_norm" | "layer_norm_d_input" | "layer_norm_d_parameters" | "sum_slices" => {
                 "layer norm, gradient in slices"

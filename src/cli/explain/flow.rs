@@ -100,7 +100,7 @@ fn stored_inputs(operation: &Operation, shape_of: impl Fn(&Operand) -> String) -
 
 /// If the operations from `start` on repeat the layer before them: its length, and how often.
 fn repeats(flow: &[Operation], start: usize) -> Option<(usize, usize)> {
-    let mut attentions = (0..flow.len()).filter(|at| flow[*at].kernel == "softmax");
+    let mut attentions = (0..flow.len()).filter(|at| flow[*at].gives_attention);
     let period = attentions.next()?.abs_diff(attentions.next()?);
     let outline = |it: &Operation| {
         let tensors = it.inputs.iter().chain([&it.output]);

@@ -2,6 +2,7 @@
 
 pub(super) mod passes;
 mod planner;
+pub(crate) mod settings;
 mod view;
 
 use passes::{AttentionKernel, Live, Operands, Problem};
@@ -9,9 +10,9 @@ pub use view::View;
 
 use super::{Commands, Kernels, Work};
 use crate::Result;
-use crate::attention::{Attention, Span};
-use crate::dropout::Mask;
 use crate::error::ensure;
+use crate::kernels::attention::settings::{Attention, Span};
+use crate::kernels::dropout::Mask;
 
 /// How many queries and keys each sequence has, and how its rows are stored.
 #[derive(Debug, Clone, Copy)]

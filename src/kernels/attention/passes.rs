@@ -2,8 +2,8 @@
 
 use super::planner::{Pass, Planner};
 use crate::Result;
-use crate::attention::{Attention, Span};
-use crate::dropout::Mask;
+use crate::kernels::attention::settings::{Attention, Span};
+use crate::kernels::dropout::Mask;
 use crate::kernels::tile::{Tile, TileSize};
 use crate::kernels::{Commands, Grid, Kernels, Region, shared_struct};
 

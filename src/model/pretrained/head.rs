@@ -2,7 +2,7 @@
 
 use super::Pretrained;
 use crate::data::Labels;
-use crate::dropout::derive_seed;
+use crate::seed::derive_seed;
 use crate::{Array, Init, Weights};
 
 /// The linear layers between the first token's vector and the logits.

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Family, Pretrained};
 use crate::data::{Labels, SubwordFeatures};
-use crate::dropout::check_rate;
+use crate::kernels::dropout::check_rate;
 use crate::model::Encoder;
 use crate::model::storage::Cause;
 use crate::{Activation, Error, Result};

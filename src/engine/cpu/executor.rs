@@ -1,0 +1,94 @@
+//! Holds a plan's buffers, and lends them to one op at a time.
+
+use super::parallel::Venue;
+use super::{Buffer, Matrix, MatrixMut};
+use crate::Result;
+use crate::engine::tensor::{Place, Plan, Step, Tensor};
+
+pub(crate) struct Executor {
+    plan: Plan,
+    buffers: Vec<Buffer>,
+    venue: Venue,
+}
+
+impl Executor {
+    pub fn new(plan: &Plan) -> Result<Self> {
+        // A system may grant many buffers that it cannot back together, and kill the process later.
+        // It refuses a single one of their total size.
+        std::hint::black_box(Buffer::new(
+            plan.buffers
+                .iter()
+                .fold(0, |sum, len| len.saturating_add(sum)),
+        )?);
+        Ok(Self {
+            buffers: plan
+                .buffers
+                .iter()
+                .map(|len| Buffer::new(*len))
+                .collect::<Result<_>>()?,
+            plan: plan.clone(),
+            venue: Venue::default(),
+        })
+    }
+
+    pub fn elements(&mut self, place: Place) -> &mut [f32] {
+        &mut self.buffers[place.buffer][place.range()]
+    }
+
+    /// Runs a program: work that [lends](Self::lend) the buffers to one op after another.
+    pub fn run(&mut self, program: impl FnOnce(&mut Self) + Send) {
+        let mut venue = self.venue;
+        venue.run(|| program(self));
+        self.venue = venue;
+    }
+
+    pub fn lend(&mut self, outputs: Vec<Tensor>, step: &Step, op: impl FnOnce(&mut Frame)) {
+        let take = |tensor: Tensor| {
+            let place = self.plan.place(tensor);
+            (
+                tensor.id,
+                place,
+                std::mem::take(&mut self.buffers[place.buffer]),
+            )
+        };
+        let mut outputs: Vec<_> = outputs.into_iter().map(take).collect();
+        let elements =
+            (outputs.iter_mut()).map(|(id, place, buffer)| (*id, &mut buffer[place.range()]));
+        op(&mut Frame {
+            step,
+            executor: self,
+            outputs: elements.collect(),
+        });
+        for (_, place, buffer) in outputs {
+            self.buffers[place.buffer] = buffer;
+        }
+    }
+}
+
+/// The tensors of one op in one step, each as the rows of all its blocks, at their live size.
+pub(crate) struct Frame<'a> {
+    pub step: &'a Step<'a>,
+    executor: &'a Executor,
+    outputs: Vec<(usize, &'a mut [f32])>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn read(&self, tensor: Tensor) -> Matrix<'a> {
+        let place = self.executor.plan.place(tensor);
+        let buffer = &self.executor.buffers[place.buffer];
+        Matrix::dense(&buffer[place.range()], self.step.sizes.flat(tensor.shape))
+    }
+
+    pub fn optional(&self, tensor: Option<Tensor>) -> Option<Matrix<'a>> {
+        tensor.map(|tensor| self.read(tensor))
+    }
+
+    /// Each output can be taken once.
+    pub fn write(&mut self, tensor: Tensor) -> MatrixMut<'a> {
+        let index = self.outputs.iter().position(|(id, _)| *id == tensor.id);
+        let (_, elements) = self
+            .outputs
+            .swap_remove(index.expect("an op writes only its outputs"));
+        MatrixMut::dense(elements, self.step.sizes.flat(tensor.shape))
+    }
+}
