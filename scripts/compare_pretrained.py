@@ -1,6 +1,6 @@
 """Compares wgpu-attn with transformers on real checkpoints, which it downloads (1.8 GB).
 
-Needs torch and transformers. It fails if a log-probability differs by more than 1e-4.
+Needs torch and transformers. It fails if a log-probability or a value differs by more than 1e-4.
 """
 
 import argparse
@@ -29,6 +29,7 @@ CHECKPOINTS = [
     "google-bert/bert-base-uncased",
     "FacebookAI/roberta-base",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "cross-encoder/ms-marco-MiniLM-L6-v2",
 ]
 TEXTS = [
     "My card still hasn't arrived, and it's been 2 weeks!",
@@ -56,14 +57,22 @@ class Binary:
     def difference(
         self, ours: object, theirs: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
     ) -> float:
-        """The largest difference in log-probabilities between our model and theirs."""
-        lines = self.run("predict", ours, *(f"--text={text}" for text in TEXTS)).splitlines()
+        """The largest difference between our model and theirs, on texts and on pairs."""
         labels = [theirs.config.id2label[it] for it in range(theirs.config.num_labels)]
         worst = 0.0
-        for text, line in zip(TEXTS, lines, strict=True):
-            found = torch.tensor([json.loads(line)["probabilities"][it] for it in labels]).log()
-            logits = theirs(**tokenizer(text, truncation=True, return_tensors="pt")).logits
-            worst = max(worst, (found - logits[0].log_softmax(0)).abs().max().item())
+        for pairs in ([""] * len(TEXTS), TEXTS[::-1]):
+            arguments = [f"--text={it}" for it in TEXTS] + [f"--pair={it}" for it in pairs]
+            lines = map(json.loads, self.run("predict", ours, *arguments).splitlines())
+            for text, pair, line in zip(TEXTS, pairs, lines, strict=True):
+                tokens = tokenizer(text, pair, truncation=True, return_tensors="pt")
+                expected = theirs(**tokens).logits[0]
+                if "value" in line:
+                    found = torch.tensor([line["value"]])
+                else:
+                    found = torch.tensor([line["probabilities"][it] for it in labels]).log()
+                    is_multi = theirs.config.problem_type == "multi_label_classification"
+                    expected = expected.sigmoid().log() if is_multi else expected.log_softmax(0)
+                worst = max(worst, (found - expected).abs().max().item())
         return worst
 
 
@@ -75,23 +84,31 @@ def load(name: object, **options: object) -> tuple[PreTrainedModel, PreTrainedTo
 def compare(binary: Binary, name: str, folder: Path) -> Iterator[tuple[str, float]]:
     rows = folder / "rows.csv"
     with TICKETS.open(newline="") as source, rows.open("w", newline="") as target:
-        header, *tickets = csv.reader(source)
-        csv.writer(target).writerows([header, *tickets[::3]])
-    train = ["train", rows, "--from", name, "--out", folder / "model", "--overwrite"]
+        _, *tickets = csv.reader(source)
+        writer = csv.writer(target)
+        writer.writerow(["subject", "body", "single", "multi", "regression"])
+        for number, (*_, message, team) in enumerate(tickets[::2]):
+            tags = team + ";urgent" * (number % 3 == 0)
+            writer.writerow([message.split()[-1], message, team, tags, len(message) / 10])
     saved = folder / "model"
+
+    def train(task: str, *more: object) -> None:
+        where = ["--from", name, "--out", saved, "--overwrite"]
+        binary.run("train", rows, "--task", task, "--label-column", task, *where, *more)
 
     if AutoConfig.from_pretrained(name).architectures[0].endswith("SequenceClassification"):
         yield "as published", binary.difference(name, *load(name))
     else:
         # The published encoder and tokenizer, with the head that wgpu-attn drew.
-        binary.run(*train, "--epochs", 0)
+        train("single", "--epochs", 0)
         drawn, _ = load(saved)
         model, tokenizer = load(name, id2label=drawn.config.id2label)
         model.classifier = drawn.classifier
         yield "as published", binary.difference(saved, model, tokenizer)
 
-    binary.run(*train, "--epochs", 1, "--batch-size", 8, "--validation", 0.25)
-    yield "fine-tuned", binary.difference(saved, *load(saved))
+    for task in ("single", "multi", "regression"):
+        train(task, "--epochs", 1, "--batch-size", 8, "--validation", 0.55)
+        yield f"fine-tuned, {task}", binary.difference(saved, *load(saved))
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     x = np.arange(24, dtype=np.float32).reshape(3, 4, 2) - 5
     y = np.array([10, -2, 10])
+    ticks = np.array([[1, 0, 1], [0, 0, 0], [0, 1, 0]], dtype=bool)
     padded = x.copy()
     padded[1, 2:] = np.nan
 
@@ -22,10 +23,12 @@ def main() -> None:
     np.savez(FOLDER / "string_labels.npz", x=x, y=np.array(["up", "café", "上"]))
     np.savez(FOLDER / "lengths.npz", x=padded, y=y, lengths=np.array([1, 2, 4]))
     np.savez(FOLDER / "no_labels.npz", x=x)
+    np.savez(FOLDER / "fractional_labels.npz", x=x, y=y / 4)
+    np.savez(FOLDER / "several_labels.npz", x=x, y=np.asfortranarray(ticks))
 
     np.savez(FOLDER / "nan.npz", x=padded, y=y)
     np.savez(FOLDER / "too_few_labels.npz", x=x, y=y[:2])
-    np.savez(FOLDER / "fractional_labels.npz", x=x, y=y / 4)
+    np.savez(FOLDER / "several_numbers.npz", x=x, y=2 * ticks)
     np.savez(FOLDER / "pickled_labels.npz", x=x, y=y.astype(object))
     np.savez(FOLDER / "long_lengths.npz", x=x, y=y, lengths=np.array([1, 5, 4]))
     np.savez(FOLDER / "two_dimensions.npz", x=x[:, :, 0], y=y)

@@ -25,6 +25,8 @@ TEXTS = [
     "in  2 days",
     "[PAD] or <pad> in 日本",
 ]
+# The second is cut, on both sides, and the last two lack a text.
+PAIRS = [(TEXTS[0], TEXTS[2]), (TEXTS[4], TEXTS[1]), (TEXTS[2], ""), ("", TEXTS[2])]
 CLASSES = [0, 1, 2, 0, 1, 2, 0]
 # The last text is only predicted, as transformers gives the padding token no gradient.
 BATCHES = [[0, 1, 2, 3], [4, 5], [5, 1, 4, 0]]
@@ -124,6 +126,9 @@ def compute(folder: Path) -> Fixture:
     fixture.metadata["texts"] = "\n".join(TEXTS)
     fixture.put("labels", CLASSES)
     fixture.put("logits", logits(TEXTS))
+    fixture.metadata["pairs"] = "\n".join(map("\t".join, PAIRS))
+    pairs = [tokenizer(*it, truncation=True, return_tensors="pt") for it in PAIRS]
+    fixture.put("pair_logits", torch.cat([model(**it).logits for it in pairs]))
     for name, value in SETTINGS.items():
         fixture.put(name, value)
     optimiser = torch.optim.AdamW(

@@ -1,6 +1,6 @@
 """Writes tests/models/*/expected.jsonl: those models' predictions, by PyTorch and transformers.
 
-It also writes attention.json: every layer's weights for the first example.
+For format 1 it also writes attention.json: every layer's weights for the first example.
 
 It follows docs/model-folder.md, and shares no code with the crate.
 """
@@ -15,7 +15,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
-from transformers import AutoModel, AutoTokenizer, pipeline
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 
@@ -40,10 +40,10 @@ class SavedEncoder:
     def norm(self, name: str, x: Tensor) -> Tensor:
         return functional.layer_norm(x, x.shape[-1:], *self.parameters(name))
 
-    def embed(self, text: str) -> Tensor:
+    def embed(self, *texts: str) -> Tensor:
         pieces = json.loads(self.read("vocabulary.json"))
-        vectors = []
-        for word in re.findall(r"\w+|\S", text.lower()):
+
+        def vector(word: str) -> Tensor:
             marked = f"<{word}>"
             runs = [
                 marked[start : start + length]
@@ -51,8 +51,19 @@ class SavedEncoder:
                 for start in range(len(marked) - length + 1)
             ]
             rows = [pieces.index(it) for it in [marked, *runs] if it in pieces]
-            total = self.weights["embedding.weight"][rows].sum(0)
-            vectors.append(total / max(len(rows), 1) ** 0.5)
+            total: Tensor = self.weights["embedding.weight"][rows].sum(0)
+            return total / max(len(rows), 1) ** 0.5
+
+        words = [re.findall(r"\w+|\S", text.lower()) for text in texts]
+        if len(texts) == 1:
+            return add_positions(torch.stack([vector(it) for it in words[0]]), 0.1)
+        words = [own if any(vector(it).any() for it in own) else [] for own in words]
+        types, vectors = self.weights["text_types.weight"], []
+        for number, own in enumerate(words):
+            vectors += [types[2 * number]] if number and own else []
+            for word in own:
+                is_shared = sum(word in other for other in words) > 1
+                vectors.append(vector(word) + types[2 * number + is_shared])
         return add_positions(torch.stack(vectors), 0.1)
 
     def project(self, line: str) -> Tensor:
@@ -83,15 +94,30 @@ class SavedEncoder:
         for index in range(self.config["architecture"]["layers"]):
             x = self.layer(f"layers.{index}", x)
         logits = self.linear("classifier", self.norm("norm", x).mean(0))
-        shares = (logits / self.config["temperature"]).softmax(0).tolist()
-        labels = self.config["labels"]
-        label = labels[int(logits.argmax())]
-        return json.dumps({"label": label, "probabilities": dict(zip(labels, shares, strict=True))})
+        task = self.config.get("task", {"kind": "single"})
+        outputs = logits / self.config["temperature"]
+        outputs = outputs * task.get("deviation", 1) + task.get("mean", 0) + task.get("offset", 0)
+        return answer(task, self.config["labels"], outputs)
 
     def write(self, examples: list[Tensor]) -> None:
-        lines = [self.predict(x) + "\n" for x in examples]
-        (self.folder / "expected.jsonl").write_text("".join(lines))
-        write_attention(self.folder, self.attention[: self.config["architecture"]["layers"]])
+        (self.folder / "expected.jsonl").write_text("".join(map(self.predict, examples)))
+        if self.config["format_version"] == 1:
+            write_attention(self.folder, self.attention[: self.config["architecture"]["layers"]])
+
+
+def answer(task: dict[str, Any], labels: list[str], outputs: Tensor) -> str:
+    """One line of `predict --json`, from scaled outputs."""
+    if task["kind"] == "regression":
+        return json.dumps({"value": outputs.item()}) + "\n"
+    order = outputs.argsort(descending=True).tolist()
+    line: dict[str, Any] = {"label": labels[order[0]]}
+    shares = outputs.softmax(0)
+    if task["kind"] == "multi":
+        shares = outputs.sigmoid()
+        given = [it for it in order if shares[it] >= task["thresholds"][it]]
+        line = {"labels": [labels[it] for it in given or order[: task["is_never_empty"]]]}
+    line["probabilities"] = dict(zip(labels, shares.tolist(), strict=True))
+    return json.dumps(line) + "\n"
 
 
 def write_attention(folder: Path, layers: list[Tensor]) -> None:
@@ -118,6 +144,16 @@ def write_pretrained(texts: list[str]) -> None:
     write_attention(folder, [it[0] for it in encoder(**tokens, output_attentions=True).attentions])
 
 
+def write_pretrained_pairs(name: str, pairs: list[tuple[str, str]]) -> None:
+    folder = TESTS / "models" / name
+    model = AutoModelForSequenceClassification.from_pretrained(folder).double()
+    tokenizer, labels = AutoTokenizer.from_pretrained(folder), list(model.config.id2label.values())
+    with (folder / "expected.jsonl").open("w") as file:
+        for pair in pairs:
+            outputs = model(**tokenizer(*pair, truncation=True, return_tensors="pt")).logits[0]
+            file.write(answer(model.config.wgpu_attn["task"], labels, outputs))
+
+
 def main() -> None:
     text, vectors = SavedEncoder("text"), SavedEncoder("vectors")
     with (TESTS / "inputs" / "clean.csv").open(encoding="utf-8") as file:
@@ -126,6 +162,12 @@ def main() -> None:
     write_pretrained(texts)
     data = (TESTS / "inputs" / "unequal_lengths.ts").read_text().split("@data")[1]
     vectors.write([vectors.project(line) for line in data.split()])
+    with (TESTS / "inputs" / "tagged.csv").open(encoding="utf-8") as file:
+        pairs = [(row["subject"], row["body"]) for row in csv.DictReader(file)]
+    for task in ("labels", "number"):
+        model = SavedEncoder(f"pair-{task}")
+        model.write([model.embed(*it) for it in pairs])
+        write_pretrained_pairs(f"pretrained-{task}", pairs)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 //! The library's one error type.
 
 /// What went wrong, worded for the person who has to fix it.
+///
+/// Where a setting is the way out, its field's name stands in backticks, so that a program can put its
+/// own name for it there.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -21,6 +24,12 @@ pub enum Error {
         /// The first such step, counted from 1.
         step: u32,
     },
+    /// A run's observer asked it to stop.
+    #[error("stopped after step {step}")]
+    Stopped {
+        /// The steps that were done.
+        step: usize,
+    },
     /// A file that cannot be read or written, or whose content cannot be used.
     #[error("{}: {problem}", path.display())]
     File {
@@ -37,6 +46,14 @@ impl Error {
         Self::File {
             path: path.into(),
             problem: problem.to_string(),
+        }
+    }
+
+    /// Blames a file for what was wrong with its content.
+    pub(crate) fn within(self, path: &std::path::Path) -> Self {
+        match self {
+            Self::Invalid(problem) => Self::file(path, problem),
+            other => other,
         }
     }
 }

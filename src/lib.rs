@@ -6,7 +6,8 @@
 //! | Run attention on your own device, buffers and encoder | [`kernels`] | none |
 //! | Get attention and its gradients for arrays in memory | [`Slices`] | `engine` |
 //! | Define, train and use a model of your own | [`Graph`], [`nn`], [`Session`] | `engine` |
-//! | Train the built-in classifiers on a labelled file | [`files`], [`data`], [`train`], [`model`] | `classifier` |
+//! | Train a classifier on a labelled file | [`fit`], [`model`] | `classifier` |
+//! | Take that a part at a time | [`files`], [`data`], [`train`] | `classifier` |
 //! | Check a GPU's driver against the CPU | [`check`] | `engine` |
 //!
 //! Each feature includes those above it. The default, `cli`, includes all, and adds the binary.
@@ -62,12 +63,41 @@ pub use {
 };
 
 #[cfg(feature = "classifier")]
-pub mod data;
-#[cfg(feature = "classifier")]
-pub mod files;
-#[cfg(feature = "classifier")]
-pub mod model;
+mod classifier;
 #[cfg(all(test, feature = "classifier"))]
 mod portability;
+
 #[cfg(feature = "classifier")]
-pub mod train;
+pub use classifier::{files, fit};
+
+/// Examples as a model takes them: the built-in task, and users' texts and vectors.
+#[cfg(feature = "classifier")]
+pub mod data {
+    pub use crate::classifier::encoders::{
+        Dataset, Features, MaxIndex, SubwordFeatures, TextFeatures, VectorFeatures,
+    };
+    pub use crate::classifier::tasks::{Labels, hold_out};
+}
+
+/// The built-in classifiers: what they are, how they are saved, and running them on a device.
+#[cfg(feature = "classifier")]
+pub mod model {
+    pub use crate::classifier::encoders::{Architecture, Encoder, Family, Pretrained};
+    #[cfg(not(target_family = "wasm"))]
+    pub use crate::classifier::hub::{Download, locate};
+    pub use crate::classifier::model::{
+        AttentionMap, Capacity, Columns, Config, Explainer, Explanation, Model, Network, Predictor,
+        Purpose,
+    };
+    pub use crate::classifier::tasks::{
+        Answer, ClassScore, Confusion, Evaluation, Figure, Mistake, Prediction, Task,
+    };
+}
+
+/// The training loop, one step at a time, so that its caller decides when to report, save or stop.
+#[cfg(feature = "classifier")]
+pub mod train {
+    pub use crate::classifier::recipe::{ClassWeights, Recipe, Schedule};
+    pub use crate::classifier::store::Checkpoint;
+    pub use crate::classifier::train::{Examples, History, Point, Run, Trainer};
+}

@@ -7,13 +7,15 @@ use clap::Args;
 use serde_json::{Value, json};
 use wgpu_attn::FutureExt;
 use wgpu_attn::data::Features;
+use wgpu_attn::files::DataFile;
+use wgpu_attn::fit::HeldOut;
 use wgpu_attn::model::{ClassScore, Confusion, Evaluation, Model};
 
-use super::Common;
-use super::download::locate;
-use super::input::{HeldOut, Reading, positive, predictor};
+use super::input::{Reading, positive, predictor};
+use super::notes::{Notes, locate};
 use super::opening::TierOption;
 use super::output::{column, percent, say};
+use super::{Common, answers};
 
 const CONFUSIONS_SHOWN: usize = 10;
 
@@ -36,7 +38,8 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     let model = Model::load(&locate(&options.model)?)?;
     let held_out = match (&options.data, &model.config.features) {
         (Some(path), _) => {
-            HeldOut::from_file(path, &options.reading, &model.config, &model.columns)?
+            let reading = options.reading.options(Default::default());
+            HeldOut::read(&DataFile::at(path), &reading, &model, &mut Notes::default())?
         }
         (None, Features::MaxIndex(task)) => {
             HeldOut::max_index(task, options.seq_len.unwrap_or(task.seq_len))?
@@ -55,16 +58,12 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
 }
 
 pub(super) fn summary(evaluation: &Evaluation) -> Value {
-    json!({
-        "examples": evaluation.examples(),
-        "accuracy": evaluation.accuracy(),
-        "loss": evaluation.loss(),
-        "macro_f1": evaluation.macro_f1(),
-        "calibration_error": evaluation.calibration_error(),
-    })
+    let mut summary = Value::from_iter(evaluation.figures().iter().map(|it| (it.key, it.value)));
+    summary["examples"] = evaluation.examples().into();
+    summary
 }
 
-/// The summary, with the classes and the most frequent confusions.
+/// The summary, with the classes and the most frequent confusions, if the task has them.
 pub(super) fn in_full(evaluation: &Evaluation, labels: &[String]) -> Value {
     let class = |it: ClassScore| {
         json!({
@@ -78,21 +77,27 @@ pub(super) fn in_full(evaluation: &Evaluation, labels: &[String]) -> Value {
     let confusion = |it: Confusion| json!({"label": labels[it.truth], "predicted": labels[it.predicted], "examples": it.examples});
     let confusions = evaluation.confusions().into_iter().take(CONFUSIONS_SHOWN);
     let mut result = summary(evaluation);
-    result["classes"] = evaluation.classes().into_iter().map(class).collect();
-    result["confusions"] = confusions.map(confusion).collect();
+    if !evaluation.classes().is_empty() {
+        result["classes"] = evaluation.classes().into_iter().map(class).collect();
+    }
+    if evaluation.matrix().next().is_some() {
+        result["confusions"] = confusions.map(confusion).collect();
+    }
     result
 }
 
 fn print_tables(evaluation: &Evaluation, labels: &[String]) -> Result<()> {
     say!("examples           {}", evaluation.examples())?;
-    say!("accuracy           {}", percent(evaluation.accuracy()))?;
-    say!("macro-F1           {}", percent(evaluation.macro_f1()))?;
-    say!("loss               {:.4}", evaluation.loss())?;
-    say!("calibration error  {:.4}", evaluation.calibration_error())?;
+    for figure in evaluation.figures() {
+        say!("{:<18} {}", figure.title, answers::figure(figure))?;
+    }
 
     let (heading, names) = column("label", labels);
-    say!("\n{heading}  examples  precision    recall        F1")?;
-    for it in evaluation.classes() {
+    let classes = evaluation.classes();
+    if !classes.is_empty() {
+        say!("\n{heading}  examples  precision    recall        F1")?;
+    }
+    for it in classes {
         let [precision, recall, f1] = [it.precision, it.recall, it.f1].map(percent);
         say!(
             "{}  {:>8}  {precision:>9}  {recall:>8}  {f1:>8}",

@@ -10,6 +10,8 @@ pub const TRAIN: &str = "Examples:
   wgpu-attn train                                   # the built-in max-index task
   wgpu-attn train tickets.csv --test held-out.csv
   wgpu-attn train tickets.csv --from sentence-transformers/all-MiniLM-L6-v2
+  wgpu-attn train posts.csv --label-column tags --label-separator ';'
+  wgpu-attn train pairs.csv --text-column query --text-column reply --task regression
   wgpu-attn train sensors.npz --layers 2 --out sensors-model
   wgpu-attn train --resume --out sensors-model      # after Ctrl-C";
 
@@ -20,6 +22,7 @@ pub const EVAL: &str = "Examples:
 
 pub const PREDICT: &str = r#"Examples:
   wgpu-attn predict tickets-model --text "I was billed twice" --top-k 3
+  wgpu-attn predict pairs-model --text "Is it open?" --pair "Until six"
   wgpu-attn predict tickets-model new.csv --format csv > labelled.csv
   wgpu-attn predict tickets-model --json < one-text-a-line.txt"#;
 

@@ -1,24 +1,42 @@
-//! What the commands share in reading data and models, and in saying what they read.
+//! What the commands share in reading arguments, data and models.
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use serde::de::DeserializeOwned;
 use wgpu_attn::Device;
-use wgpu_attn::data::{Dataset, Features, Labels, MaxIndex};
-use wgpu_attn::files::{Hints, Inputs, LabelledFile, ReadOptions, read_labelled};
-use wgpu_attn::model::{Columns, Config, Model, Predictor};
-
-use super::output::{note, printable};
+use wgpu_attn::files::{Hints, Inputs, ReadOptions};
+use wgpu_attn::model::{Model, Predictor};
 
 #[derive(Args, Default)]
 pub struct Reading {
-    /// The column of texts, by name or by number from 1
-    #[arg(long, value_name = "COLUMN", requires = "data", help_heading = "Data")]
-    text_column: Option<String>,
-    /// The column of labels, by name or by number from 1
-    #[arg(long, value_name = "COLUMN", requires = "data", help_heading = "Data")]
-    label_column: Option<String>,
+    /// The column of texts, by name or by number from 1; repeat it for several texts an example
+    #[arg(
+        long = "text-column",
+        value_name = "COLUMN",
+        requires = "data",
+        help_heading = "Data"
+    )]
+    text_columns: Vec<String>,
+    /// The column of labels, by name or by number from 1; repeat it for a column of 0 and 1 for each label
+    #[arg(
+        long = "label-column",
+        value_name = "COLUMN",
+        requires = "data",
+        help_heading = "Data"
+    )]
+    label_columns: Vec<String>,
+    /// What stands between several labels in one cell [default: a comma, semicolon or bar, if that is plain]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "data",
+        allow_hyphen_values = true,
+        help_heading = "Data"
+    )]
+    label_separator: Option<String>,
     /// The encoding, such as windows-1252 [default: UTF-8, or UTF-16 by its mark]
     #[arg(long, help_heading = "Data")]
     encoding: Option<String>,
@@ -27,101 +45,32 @@ pub struct Reading {
 impl Reading {
     pub fn options(&self, hints: Hints) -> ReadOptions {
         ReadOptions {
-            text_column: self.text_column.clone(),
-            label_column: self.label_column.clone(),
+            text_columns: self.text_columns.clone(),
+            label_columns: self.label_columns.clone(),
+            label_separator: self.label_separator.clone(),
             encoding: self.encoding.clone(),
             hints,
         }
     }
-
-    pub fn labelled(&self, path: &Path, hints: Hints) -> Result<LabelledFile> {
-        let file = read_labelled(path, &self.options(hints))?;
-        let (examples, classes) = (file.labels.len(), Labels::of(&file.labels).0.len());
-        note!(
-            "{}: {examples} examples in {classes} classes ({})",
-            path.display(),
-            file.layout
-        );
-        file.notes.iter().for_each(|remark| note!("  {remark}"));
-        Ok(file)
-    }
 }
 
-/// Labelled examples to score a model on.
-pub struct HeldOut {
-    pub name: String,
-    pub data: Dataset,
-    /// The model's labels, then any others that the examples have.
-    pub labels: Labels,
-}
-
-impl HeldOut {
-    pub fn max_index(task: &MaxIndex, length: usize) -> Result<Self> {
-        Ok(Self {
-            name: format!("length {length}"),
-            data: task.evaluation(length)?,
-            labels: Labels(task.labels()?),
-        })
+/// The examples of `--text` and `--pair`. A single text goes with each of several pairs.
+pub fn typed(texts: &[String], pairs: &[String]) -> Result<Inputs> {
+    if pairs.is_empty() {
+        return Ok(Inputs::Texts(texts.into()));
     }
-
-    pub fn from_file(
-        path: &Path,
-        reading: &Reading,
-        config: &Config,
-        columns: &Columns,
-    ) -> Result<Self> {
-        let file = reading.labelled(path, columns.hints(&config.labels))?;
-        let labels = config.labels.extended(&file.labels);
-        let data = encode_labelled(path, &file, &config.features, &labels)?;
-        let known = config.labels.0.len();
-        if let unknown @ [_, ..] = &labels.0[known..] {
-            let classes = data.classes().unwrap_or_default().iter();
-            let count = classes.filter(|class| **class as usize >= known).count();
-            let more = if unknown.len() > 10 { ", …" } else { "" };
-            let names = printable(&unknown[..unknown.len().min(10)].join("\", \""));
-            note!(
-                "  {count} examples have labels that the model lacks: \"{names}\"{more}. They count as mistakes, and are left out of the loss"
-            );
-        }
-        Ok(Self {
-            name: "test".into(),
-            data,
-            labels,
-        })
-    }
-}
-
-/// `labels` has all those of the file.
-pub fn encode_labelled(
-    path: &Path,
-    file: &LabelledFile,
-    features: &Features,
-    labels: &Labels,
-) -> Result<Dataset> {
-    let (data, cut) = features
-        .encode(&file.inputs)
-        .with_context(|| path.display().to_string())?;
-    let unit = match &file.inputs {
-        Inputs::Texts(_) if matches!(features, Features::Subwords(_)) => "tokens".into(),
-        Inputs::Texts(_) => "words".into(),
-        Inputs::Vectors(sequences) => format!("steps of {} features", sequences.features),
-    };
-    let mut lengths: Vec<_> = data.lengths().filter(|length| *length > 0).collect();
-    lengths.sort_unstable();
-    if let (Some(shortest), Some(longest)) = (lengths.first(), lengths.last()) {
-        note!(
-            "  {shortest} to {longest} {unit}, median {}",
-            lengths[lengths.len() / 2]
-        );
-    }
-    note_cut(cut, features);
-    Ok(data.labelled(labels.classes(&file.labels).into_iter().flatten().collect())?)
-}
-
-pub fn note_cut(cut: usize, features: &Features) {
-    if let (1.., Some(most)) = (cut, features.max_len()) {
-        note!("  Examples cut to their first {most} tokens (`train --max-len`): {cut}");
-    }
+    anyhow::ensure!(
+        [1, pairs.len()].contains(&texts.len()),
+        "there are {} --text and {} --pair; give each text one pair, or one text for all",
+        texts.len(),
+        pairs.len()
+    );
+    let examples = texts
+        .iter()
+        .cycle()
+        .zip(pairs)
+        .map(|(text, pair)| vec![text.clone(), pair.clone()]);
+    Ok(Inputs::SeveralTexts(examples.collect()))
 }
 
 /// `model` was loaded from `folder`.
@@ -144,4 +93,14 @@ pub fn blame_folder(error: wgpu_attn::Error, folder: &Path) -> anyhow::Error {
 pub fn positive(text: &str) -> Result<usize, &'static str> {
     let number = text.parse().ok().filter(|number| *number > 0);
     number.ok_or("it must be a whole number of at least 1")
+}
+
+/// Parses one of the library's enums, by the names that it is stored under. Each comes with its help.
+pub fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    values: impl IntoIterator<Item = (&'static str, &'static str)>,
+) -> impl TypedValueParser<Value = T> {
+    let values = values
+        .into_iter()
+        .map(|(name, help)| PossibleValue::new(name).help(help));
+    PossibleValuesParser::new(values).try_map(|name| serde_json::from_value(name.into()))
 }

@@ -1,16 +1,17 @@
 //! The command line, one file a command. Results go to standard output, and notes to standard error.
 
+mod answers;
 mod bench;
 mod check;
 mod completions;
 mod demo;
 mod devices;
-mod download;
 mod draw;
 mod eval;
 mod examples;
 mod explain;
 mod input;
+mod notes;
 mod opening;
 mod output;
 mod predict;
@@ -43,7 +44,7 @@ enum Command {
     /// Train a classifier on a labelled file, or on the built-in max-index task
     #[command(after_help = examples::TRAIN)]
     Train(Box<train::Options>),
-    /// Score a model on a labelled file: accuracy, loss, each class, and what it confuses
+    /// Score a model on a labelled file: its task's figures, each label's, and what it confuses
     #[command(after_help = examples::EVAL)]
     Eval(eval::Options),
     /// Classify a file, a --text, or each line of standard input
@@ -105,7 +106,7 @@ pub fn run() -> ExitCode {
             ExitCode::from(train::Interrupted::STATUS)
         }
         Err(error) if !output::is_closed_pipe(&error) => {
-            note!("error: {}", output::printable(&format!("{error:#}")));
+            note!("error: {}", notes::with_options(&format!("{error:#}")));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

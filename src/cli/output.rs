@@ -18,25 +18,11 @@ macro_rules! say {
 macro_rules! note {
     ($($text:tt)*) => {{
         use std::io::Write;
-        if !$crate::cli::output::IS_QUIET.get() {
-            let _ = writeln!(std::io::stderr(), $($text)*);
-        }
+        let _ = writeln!(std::io::stderr(), $($text)*);
     }};
 }
 
 pub(super) use {note, say};
-
-thread_local! {
-    pub(super) static IS_QUIET: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
-}
-
-/// Does some work without its notes.
-pub(super) fn quietly<T>(work: impl FnOnce() -> T) -> T {
-    let was_quiet = IS_QUIET.replace(true);
-    let outcome = work();
-    IS_QUIET.set(was_quiet);
-    outcome
-}
 
 /// Someone else's text on one line, without the characters that steer a terminal or reorder a line.
 pub(super) fn printable(text: &str) -> String {

@@ -121,9 +121,11 @@ fn foreign_and_inconsistent_files_are_refused() {
     for (pointer, value, said) in [
         ("", json!({"name": "other"}), "not wgpu-attn's"),
         ("", json!({"model_type": "other"}), "not supported"),
-        ("/format_version", json!(2), "version 2"),
-        ("/labels", json!([]), "2 labels"),
+        ("/format_version", json!(3), "version 3"),
+        ("/labels", json!([]), "no classes"),
         ("/labels", json!(["a", "b", "c"]), "classifier.weight"),
+        ("/task/kind", json!("regression"), "mean"),
+        ("/features/texts", json!(0), "texts"),
         ("/temperature", json!(0), "temperature"),
         ("/architecture/heads", json!(0), "head"),
         ("/architecture/dim", json!(u64::MAX), "config.json"),

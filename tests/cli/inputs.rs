@@ -82,7 +82,6 @@ fn bad_data_is_refused_with_the_file_and_the_place() {
             &["line 6", "--encoding"][..],
         ),
         ("unclosed_quote.csv", &["line 5"]),
-        ("fasttext_two_labels.txt", &["line 3", "one label"]),
         ("empty.csv", &["no examples"]),
         ("one_class.csv", &["2 classes", "--label-column"]),
         ("ids.csv", &["limit of 20000", "--label-column"]),

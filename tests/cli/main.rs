@@ -14,6 +14,7 @@ mod pretrained;
 mod report;
 mod resume;
 mod saved_models;
+mod tasks;
 mod train;
 
 use std::fs;
@@ -218,7 +219,21 @@ fn number(value: &Value) -> f64 {
 #[track_caller]
 fn assert_same_prediction(actual: &Value, expected: &Value) {
     assert_eq!(actual["label"], expected["label"]);
-    for (label, probability) in expected["probabilities"].as_object().unwrap() {
+    assert_eq!(actual["labels"], expected["labels"]);
+    assert_same_outputs(actual, expected);
+}
+
+/// Compares probabilities, or a value.
+#[track_caller]
+fn assert_same_outputs(actual: &Value, expected: &Value) {
+    let Some(probabilities) = expected["probabilities"].as_object() else {
+        return approx::assert_relative_eq!(
+            number(&actual["value"]),
+            number(&expected["value"]),
+            max_relative = 1e-5
+        );
+    };
+    for (label, probability) in probabilities {
         // Logarithms of probabilities differ as logits do.
         let logs = [&actual["probabilities"][label], probability].map(|it| number(it).ln());
         assert_abs_diff_eq!(logs[0], logs[1], epsilon = 1e-5);

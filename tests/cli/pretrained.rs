@@ -159,7 +159,7 @@ fn a_checkpoint_that_cannot_be_used_is_refused_with_the_reason() {
             "layer.2.attention.self.query.weight\" is missing",
         ),
         ("intermediate_size", json!(24), "[23, 15], not [24, 15]"),
-        ("format_version", json!(2), "newer wgpu-attn"),
+        ("format_version", json!(3), "newer wgpu-attn"),
     ] {
         let desk = desk_with("bert");
         configure(&desk, key, value);

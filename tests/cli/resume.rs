@@ -49,8 +49,10 @@ fn a_killed_fine_tuning_ends_as_if_unbroken() {
     desk.copy("tests/fixtures/pretrained/roberta", "base");
     let train = "train tickets.csv --from base --freeze 1 --dropout 0.1 --validation 0.3 --epochs 100 --checkpoint-every 10";
     kill(started(&desk, &format!("{train} --out broken")));
-    (desk.run("train --resume --out broken").succeeded()).noted(&["Resuming after step"]);
     desk.run(&format!("{train} --out whole")).succeeded();
+    // The checkpoint has all that came from there.
+    fs::remove_dir_all(desk.path("base")).unwrap();
+    (desk.run("train --resume --out broken").succeeded()).noted(&["Resuming after step"]);
     assert!(desk.weights("broken") == desk.weights("whole"));
 }
 

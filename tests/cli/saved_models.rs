@@ -1,18 +1,22 @@
-//! Models saved in format 1, which every later version must open and answer alike with. Never make
-//! them again: `scripts/predict_saved_models.py` computes what they must say.
+//! Models and checkpoints of each format, which every later version must open and answer alike with.
+//! Never make them again: `scripts/predict_saved_models.py` computes what the models must say.
 
 use super::*;
 
 #[test]
-fn format_1_models_still_give_their_predictions() {
-    for (model, data) in [
-        ("text", "clean.csv"),
-        ("vectors", "unequal_lengths.ts"),
-        ("pretrained", "clean.csv"),
+fn saved_models_still_give_their_predictions() {
+    for (format, model, data) in [
+        (1, "text", "clean.csv"),
+        (1, "vectors", "unequal_lengths.ts"),
+        (1, "pretrained", "clean.csv"),
+        (2, "pair-labels", "tagged.csv"),
+        (2, "pair-number", "tagged.csv"),
+        (2, "pretrained-labels", "tagged.csv"),
+        (2, "pretrained-number", "tagged.csv"),
     ] {
         let desk = Desk::new();
         desk.copy(&format!("tests/models/{model}"), "model");
-        assert_eq!(desk.config("model")["format_version"], 1);
+        assert_eq!(desk.config("model")["format_version"], format);
         let predictions = desk
             .run(&format!("predict model {data} --json"))
             .json_lines();
@@ -25,12 +29,46 @@ fn format_1_models_still_give_their_predictions() {
 }
 
 #[test]
-fn a_format_1_checkpoint_still_resumes() {
+fn a_format_1_model_reads_one_text_of_a_file_that_has_two() {
     let desk = Desk::new();
-    desk.copy("tests/models/checkpoint", "run");
-    (desk.run("train --resume --out run").succeeded()).noted(&["Resuming after step 54 of 600"]);
-    assert_eq!(
-        desk.run("eval run clean.csv --json").json()["accuracy"],
-        1.0
-    );
+    for model in ["text", "pretrained"] {
+        desk.copy(&format!("tests/models/{model}"), model);
+        let predictions = |data| {
+            desk.run(&format!("predict {model} {data} --json"))
+                .json_lines()
+        };
+        assert_eq!(predictions("tagged.csv"), predictions("clean.csv"));
+    }
+}
+
+/// A run is restored only if its settings and its examples are the checkpoint's.
+#[test]
+fn saved_checkpoints_still_resume() {
+    for (checkpoint, said) in [
+        ("checkpoint", "after step 54 of 600"),
+        ("checkpoint-max-index", "after step 21 of 3000"),
+        ("checkpoint-pretrained", "after step 21 of 1100"),
+        ("checkpoint-vectors", "after step 21 of 3300"),
+        // It began when a subject was passed over, and `billing;delivery` was a class.
+        ("checkpoint-tagged", r#"in 3 classes (CSV, text in "body""#),
+        (
+            "checkpoint-format-2",
+            r#"with 2 labels, 1.25 an example (CSV, texts in "subject", "body""#,
+        ),
+    ] {
+        let desk = Desk::new();
+        desk.copy("tests/fixtures/pretrained/distilbert", "base");
+        desk.copy(&format!("tests/models/{checkpoint}"), "run");
+        desk.run("train --resume --out run --lr 0.5")
+            .refused(&["--lr", "settings have changed"]);
+        desk.run("train --resume --out run")
+            .succeeded()
+            .noted(&["Resuming after step", said]);
+        if checkpoint == "checkpoint" {
+            assert_eq!(
+                desk.run("eval run clean.csv --json").json()["accuracy"],
+                1.0
+            );
+        }
+    }
 }

@@ -185,7 +185,7 @@ fn from_starts_with_the_saved_weights() {
         .succeeded();
     assert!(desk.weights("same-task") == desk.weights("task"));
     desk.run("train --from model")
-        .refused(&["train DATA --from"]);
+        .refused(&["--from", "name the data"]);
     desk.run("train unequal_lengths.ts --from model")
         .refused(&["unequal_lengths.ts", "for texts"]);
 }

@@ -98,7 +98,7 @@ impl Run {
         let found = self.network.logits(&self.data).await?;
         self.fixture.assert_matches(logits, &found);
         let metrics = self.network.evaluate(&self.data).await?;
-        self.fixture.assert_matches(loss, &[metrics.loss as f32]);
+        self.fixture.assert_matches(loss, &[metrics.loss() as f32]);
         Ok(())
     }
 

@@ -73,6 +73,15 @@ async fn matches_transformers(device: &Device, case: &str) -> Outcome {
     let mut network = Network::new(device, &config, Some(weights), capacity, purpose, way)?;
     fixture.assert_matches("logits", &network.logits(&data).await?);
 
+    let pairs = fixture.metadata["pairs"]
+        .lines()
+        .map(|it| it.split('\t').map(String::from).collect());
+    let (pairs, cut) = config
+        .features
+        .encode(&Inputs::SeveralTexts(pairs.collect()))?;
+    assert_eq!(cut, 1);
+    fixture.assert_matches("pair_logits", &network.logits(&pairs).await?);
+
     let optimiser = AdamW {
         learning_rate: fixture.scalar("learning_rate"),
         weight_decay: fixture.scalar("weight_decay"),

@@ -135,7 +135,7 @@ fn small_run(
     device: &Device,
     epochs: usize,
     implementation: Implementation,
-) -> Result<wgpu_attn::Metrics> {
+) -> Result<wgpu_attn::model::Evaluation> {
     let task = MaxIndex {
         size: 18,
         dim: 32,
@@ -158,7 +158,7 @@ fn small_run(
 
 fn max_index_learns_in_few_dispatches(device: &Device) -> Outcome {
     // Always guessing the commonest class gets 39 %.
-    let accuracy = small_run(device, 150, Implementation::Fused)?.accuracy;
+    let accuracy = small_run(device, 150, Implementation::Fused)?.accuracy();
     assert!(accuracy > 0.8, "{accuracy}");
 
     let mut trainer = max_index_trainer(device, MaxIndex::default(), Recipe::max_index())?;
@@ -173,8 +173,7 @@ pub fn dispatches_of_a_step(trainer: &mut Trainer) -> Result<u64> {
 }
 
 fn unfused_trains_like_fused(device: &Device) -> Outcome {
-    let loss =
-        |implementation| small_run(device, 20, implementation).map(|metrics| metrics.loss as f32);
+    let loss = |implementation| small_run(device, 20, implementation).map(|it| it.loss() as f32);
     assert_close(
         "loss",
         &[loss(Implementation::Unfused)?],

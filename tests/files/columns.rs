@@ -16,8 +16,8 @@ fn read_with(content: &str, options: &ReadOptions) -> Result<LabelledFile> {
 
 fn choosing(text: &str, label: Option<&str>) -> ReadOptions {
     ReadOptions {
-        text_column: Some(text.into()),
-        label_column: label.map(Into::into),
+        text_columns: vec![text.into()],
+        label_columns: label.into_iter().map(Into::into).collect(),
         ..Default::default()
     }
 }
@@ -41,11 +41,11 @@ fn unfamiliar_columns_are_told_by_their_content() {
 fn a_doubt_names_the_columns_and_the_option() {
     assert_refused(
         read_content("a.csv", TWO_OF_EACH),
-        &[r#"1 "subject", 2 "details""#, "--text-column"],
+        &[r#"1 "subject", 2 "details""#, "`text_columns`"],
     );
     assert_refused(
         read_with(TWO_OF_EACH, &choosing("details", None)),
-        &["--label-column"],
+        &["`label_columns`"],
     );
 }
 
@@ -74,7 +74,7 @@ fn options_take_a_name_or_a_number() {
 fn identifiers_are_not_labels() {
     assert_refused(
         read_content("a.csv", "id,text\n1,a b\n2,c d\n"),
-        &["--label-column"],
+        &["`label_columns`"],
     );
 }
 
@@ -82,7 +82,7 @@ fn identifiers_are_not_labels() {
 fn a_repeated_name_is_a_doubt() {
     assert_refused(
         read_content("a.csv", "text,text,label\na,b,x\n"),
-        &["--text-column"],
+        &["`text_columns`"],
     );
 }
 
@@ -105,8 +105,9 @@ fn a_single_class_is_accepted() {
 #[test]
 fn hints_settle_a_file_of_one_row() {
     let hints = Hints {
-        text_column: Some("details".into()),
-        label_column: Some("team".into()),
+        text_columns: vec!["details".into()],
+        label_columns: vec!["team".into()],
+        texts: Some(1),
         labels: vec!["lost post".into(), "money".into()],
     };
     let options = ReadOptions {

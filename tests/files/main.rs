@@ -3,6 +3,7 @@
 mod columns;
 mod samples;
 mod streaming;
+mod tasks;
 mod texts;
 mod vectors;
 
@@ -46,7 +47,7 @@ fn read_content(name: &str, content: impl AsRef<[u8]>) -> Result<LabelledFile> {
 fn texts(inputs: &Inputs) -> &[String] {
     match inputs {
         Inputs::Texts(texts) => texts,
-        Inputs::Vectors(_) => panic!("expected texts"),
+        _ => panic!("expected one text an example"),
     }
 }
 

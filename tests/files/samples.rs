@@ -37,8 +37,8 @@ fn the_layout_names_the_columns() {
         r#"CSV, text in "message", labels in "category""#
     );
     assert_eq!(
-        (layout.text_column(), layout.label_column()),
-        (Some("message"), Some("category"))
+        [layout.text_columns(), layout.label_columns()],
+        [["message"], ["category"]]
     );
 }
 
@@ -47,7 +47,7 @@ fn a_legacy_encoding_has_to_be_named() {
     let path = sample("windows_1252_spare_columns.csv");
     assert_refused(
         read(&path),
-        &["windows_1252_spare_columns.csv", "line 6", "--encoding"],
+        &["windows_1252_spare_columns.csv", "line 6", "`encoding`"],
     );
     let read_as = |name: &str| {
         read_labelled(
@@ -61,7 +61,7 @@ fn a_legacy_encoding_has_to_be_named() {
     assert_same_as_clean(&read_as("windows-1252").unwrap(), "windows-1252");
     assert_refused(read_as("utf-8"), &["line 6", "not UTF-8"]);
     assert_refused(read_as("shift_jis"), &["not Shift_JIS"]);
-    assert_refused(read_as("ansi"), &["--encoding \"ansi\""]);
+    assert_refused(read_as("ansi"), &["`encoding` \"ansi\""]);
 }
 
 #[test]
@@ -113,9 +113,7 @@ fn a_row_without_a_label_is_left_out_with_a_note() {
 }
 
 #[test]
-fn two_labels_are_refused() {
-    assert_refused(
-        read(&sample("fasttext_two_labels.txt")),
-        &["line 3", "one label"],
-    );
+fn two_labels_are_a_list() {
+    let file = read(&sample("fasttext_two_labels.txt")).unwrap();
+    assert_eq!(file.labels[1..3], ["delivery", r#"["delivery","urgent"]"#]);
 }

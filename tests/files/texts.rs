@@ -74,11 +74,6 @@ fn json_labels_of_any_plain_type_are_read() {
 fn doubts_are_noted() {
     for (content, note) in [
         ("text,label\na,x\n,y\n", "no text (left out): line 3"),
-        ("text,label\na,x\nb,X\n", r#"separate classes: "x", "X""#),
-        (
-            "text,label\na,1\nb,1.0\n",
-            r#"separate classes: "1", "1.0""#,
-        ),
         (
             "text,label,\na,x,\nb,c,x\n",
             "past the last named column, which were ignored: line 3",
@@ -116,7 +111,7 @@ fn bad_files_are_refused_with_the_place_and_the_cause() {
             "text,label\r\n\"a\r\nb\",x\r\n\r\nc, d,y\r\n",
             "line 5: there are 3 fields",
         ),
-        ("a.csv", "t\0e\0x\0t\0", "--encoding utf-16le"),
+        ("a.csv", "t\0e\0x\0t\0", "`encoding` utf-16le"),
         ("a.txt", "just a text\nand another\n", "no labels"),
         ("a.xlsx", "PK", "save the sheet as CSV"),
         (
@@ -136,7 +131,7 @@ fn bad_files_are_refused_with_the_place_and_the_cause() {
         ),
         (
             "a.jsonl",
-            "{\"text\":\"a\",\"label\":[1,2]}",
+            "{\"text\":\"a\",\"label\":[1,{}]}",
             "line 1: \"label\" holds a list",
         ),
     ] {
@@ -160,8 +155,8 @@ fn oversized_records_are_refused() {
 
 #[test]
 fn quoted_text_is_short_and_harmless() {
-    let content = format!("__label__\u{1b}[2J __label__{} a", "y".repeat(500));
-    let message = read_content("a.txt", content).unwrap_err().to_string();
+    let content = format!("\u{1b}[2J,{}\n", "y".repeat(500)).repeat(20);
+    let message = read_content("a.csv", content).unwrap_err().to_string();
     assert!(
         message.contains("\\u{1b}[2J") && !message.contains(&"y".repeat(41)),
         "{message}"

@@ -90,7 +90,7 @@ fn bad_arrays_are_refused_with_the_place_and_the_cause() {
             "too_few_labels",
             "y has the shape [2], but x has 3 examples",
         ),
-        ("fractional_labels", "y at index 0 is 2.5"),
+        ("several_numbers", "y has several columns and holds 2"),
         ("pickled_labels", ".astype(str)"),
         ("long_lengths", "lengths at index 1 is 5"),
         ("two_dimensions", "x[:, :, None]"),
@@ -181,8 +181,19 @@ fn bad_ts_files_are_refused_with_the_place_and_the_cause() {
             &[expected],
         );
     }
-    assert_refused(
-        read_content("a.ts", "@targetLabel true\n@data\n1:0.5\n"),
-        &["no classes"],
+    assert_refused(read_content("a.ts", "@data\n1,2\n"), &["no classes"]);
+}
+
+#[test]
+fn labels_may_be_numbers_or_lists() {
+    assert_eq!(
+        read(&npz("fractional_labels")).unwrap().labels,
+        ["2.5", "-0.5", "2.5"]
     );
+    assert_eq!(
+        read(&npz("several_labels")).unwrap().labels,
+        ["[0,2]", "[]", "[1]"]
+    );
+    let file = read_content("a.ts", "@targetLabel true\n@data\n1:0.5\n").unwrap();
+    assert_eq!(file.labels, ["0.5"]);
 }

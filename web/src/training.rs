@@ -97,7 +97,7 @@ impl Training {
     /// The scores that the command line gives at this length.
     pub async fn evaluate(&mut self, length: usize) -> Answer {
         let data = self.task.evaluation(length)?;
-        let metrics = self.trainer.network.evaluate(&data).await?;
-        answer(json!({"length": length, "loss": metrics.loss, "accuracy": metrics.accuracy}))
+        let scores = self.trainer.network.evaluate(&data).await?;
+        answer(json!({"length": length, "loss": scores.loss(), "accuracy": scores.accuracy()}))
     }
 }

@@ -1,23 +1,20 @@
-//! Work on whole models. Each is set up by the arguments that a user would give to `train`.
+//! Work on whole models. Each is set up by the settings that a user would give to `train`.
 
-use std::ffi::OsString;
 use std::fmt::{self, Write};
 
 use anyhow::Result;
-use clap::{Args, FromArgMatches};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use wgpu_attn::data::{Features, MaxIndex};
-use wgpu_attn::files::Inputs;
+use wgpu_attn::files::{DataFile, Inputs};
+use wgpu_attn::fit::{Job, Settings};
 use wgpu_attn::model::{Model as Saved, Prediction, Predictor};
-use wgpu_attn::train::Trainer;
+use wgpu_attn::train::{Schedule, Trainer};
 use wgpu_attn::{Array, Device, FutureExt, Session, Weights};
 
 use super::folder::{Case, Folder};
 use super::timing::Repeatable;
 use super::{minilm, texts};
-use crate::cli::output::quietly;
-use crate::cli::train::{Job, Options};
 
 /// More examples, or more texts, would check no more and take longer.
 const CHECKED_EXAMPLES: usize = 32;
@@ -84,54 +81,45 @@ impl Training {
         format!("{} step{differences}", self.model)
     }
 
-    /// Writes the files that the run reads, and returns the arguments of `train`.
-    fn arguments(self, folder: &Folder) -> Result<Vec<OsString>> {
-        let Self { width, batch, .. } = self;
-        let mut line = format!(
-            "train --schedule constant --epochs {} --batch-size {batch}",
-            u32::MAX
-        );
-        let mut paths = Vec::new();
+    /// Writes the files that the run reads, and prepares it.
+    fn job(self, folder: &Folder) -> Result<Job<'static>> {
+        let mut settings = Settings {
+            schedule: Some(Schedule::Constant),
+            epochs: Some(u32::MAX as usize),
+            batch_size: Some(self.batch),
+            dim: Some(self.width),
+            validation: Some(0.0),
+            ..Settings::default()
+        };
         match self.model {
             Model::MaxIndex => {
                 let usual = MaxIndex::default();
                 let tokens = self.tokens.unwrap_or(usual.seq_len);
                 // An epoch must fill a batch.
-                let size = usual.size.max(batch + tokens - 1);
-                write!(line, " --dim {width} --seq-len {tokens} --size {size}")?;
+                settings.size = Some(usual.size.max(self.batch + tokens - 1));
+                settings.seq_len = Some(tokens);
             }
-            Model::Text => {
-                write!(line, " --validation 0 --dim {width}")?;
-                paths.push(write_queries(folder, self.tokens)?);
-            }
+            Model::Text => settings.data = Some(write_queries(folder, self.tokens)?),
             Model::MiniLm => {
-                minilm::write(folder, width)?;
-                line += " --validation 0 --from";
+                minilm::write(folder, self.width)?;
+                settings.from = Some(folder.path().into());
                 // Two of the tokens mark a text's ends.
-                let words = self.tokens.map(|tokens| tokens - 2);
-                paths.extend([folder.path().into(), write_queries(folder, words)?]);
+                settings.data = Some(write_queries(folder, self.tokens.map(|tokens| tokens - 2))?);
             }
         }
-        Ok(line.split(' ').map(OsString::from).chain(paths).collect())
-    }
-
-    fn job(self, folder: &Folder) -> Result<Job> {
-        let parser = Options::augment_args(clap::Command::new("train"));
-        let matches = parser.try_get_matches_from(self.arguments(folder)?)?;
-        let options = Options::from_arg_matches(&matches)?;
-        quietly(|| Job::new(&options))
+        Ok(Job::new(settings, None, &mut ())?)
     }
 
     pub fn start(self, device: &Device, folder: &Folder) -> Result<Trainer> {
-        trainer(device, self.job(folder)?)
+        Ok(self.job(folder)?.into_trainer(device)?)
     }
 
     /// The loss and gradients of the first batch.
     pub fn case(self, device: &Device, folder: &Folder) -> Result<Case> {
         let mut job = self.job(folder)?;
-        let (recipe, config) = (job.recipe, job.config.clone());
-        job.config.architecture = config.architecture.with_dropout(0.0);
-        let mut trainer = trainer(device, job)?;
+        let (recipe, config) = (job.recipe, job.model.config.clone());
+        job.model.config.architecture = config.architecture.with_dropout(0.0);
+        let mut trainer = job.into_trainer(device)?;
         let (data, network) = (trainer.epoch(), &mut trainer.network);
         let model = Saved::new(config, network.session.weights().block_on()?);
         let mut inputs = model.weights.clone();
@@ -168,19 +156,13 @@ impl Training {
     }
 }
 
-fn write_queries(folder: &Folder, words: Option<usize>) -> Result<OsString> {
+fn write_queries(folder: &Folder, words: Option<usize>) -> Result<DataFile> {
     let (texts, classes) = texts::queries(words);
     let mut table = String::from("text,label\n");
     for (text, class) in texts.iter().zip(classes) {
         writeln!(table, "{text},class {class}")?;
     }
-    Ok(folder.write("queries.csv", table)?.into())
-}
-
-fn trainer(device: &Device, job: Job) -> Result<Trainer> {
-    let trainer =
-        Trainer::with_weights(device, job.config, job.weights, job.examples, job.recipe, 0);
-    Ok(trainer?)
+    Ok(DataFile::at(folder.write("queries.csv", table)?))
 }
 
 impl Repeatable for Trainer {
@@ -202,9 +184,9 @@ pub(super) struct Predicting {
 impl Predicting {
     pub fn new(training: Training, count: usize, device: &Device, folder: &Folder) -> Result<Self> {
         let job = training.job(folder)?;
-        let model = match job.weights {
-            Some(weights) => Saved::new(job.config, weights),
-            None => trainer(&Device::cpu(), job)?.model().block_on()?,
+        let model = match job.model.weights.is_empty() {
+            true => job.into_trainer(&Device::cpu())?.model().block_on()?,
+            false => job.model,
         };
         Ok(Self {
             predictor: Predictor::new(device, model)?,
@@ -222,8 +204,7 @@ impl Predicting {
     }
 
     fn predict(&mut self) -> Result<Vec<Prediction>> {
-        let (data, _) = self.predictor.config().features.encode(&self.texts)?;
-        Ok(self.predictor.predict(&data).block_on()?)
+        Ok(self.predictor.answer(&self.texts).block_on()?)
     }
 
     /// The texts, and the log-probabilities of the first few.

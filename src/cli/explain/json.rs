@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use wgpu_attn::{Device, Operand, Operation, Origin};
 
 use super::{Layer, Subject};
+use crate::cli::answers;
 use crate::cli::output::device_json;
 
 /// The weights may be millions, so they are not copied into a [`Value`].
@@ -50,14 +51,16 @@ pub(super) fn document(device: &Device, subject: &Subject, layers: &[Layer]) -> 
             weights: &layer.attention.heads[head],
         })
     });
-    Ok(serde_json::to_string(&Document {
-        rest: json!({
-            "device": device_json(device),
-            "flow": Value::from_iter(subject.flow.iter().map(operation)),
-            "tokens": subject.tokens,
-            "label": subject.ranking.first().map(|(label, _)| label),
-            "probabilities": Value::from_iter(subject.ranking.iter().cloned()),
-        }),
-        attention: attention.collect(),
-    })?)
+    let mut rest = json!({
+        "device": device_json(device),
+        "flow": Value::from_iter(subject.flow.iter().map(operation)),
+        "tokens": subject.tokens,
+        "probabilities": Value::from_iter(subject.ranking.iter().cloned()),
+    });
+    match &subject.answer {
+        Some((answer, labels)) => rest[answers::key(answer)] = answers::json(answer, labels),
+        None => rest["label"] = Value::Null,
+    }
+    let attention = attention.collect();
+    Ok(serde_json::to_string(&Document { rest, attention })?)
 }

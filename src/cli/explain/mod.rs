@@ -31,6 +31,14 @@ pub struct Options {
     /// The input of a text model; without MODEL, of one untrained self-attention
     #[arg(long, conflicts_with_all = ["data", "rows", "example"], allow_hyphen_values = true)]
     text: Option<String>,
+    /// The second text, for a model of pairs
+    #[arg(
+        long,
+        requires = "text",
+        requires = "model",
+        allow_hyphen_values = true
+    )]
+    pair: Option<String>,
     /// The input of a max-index model, as row numbers such as 17,250,3
     #[arg(long, value_delimiter = ',', conflicts_with_all = ["data", "example"])]
     rows: Vec<u32>,

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use wgpu_attn::data::{Dataset, Features, MaxIndex};
-use wgpu_attn::files::{Inputs, VectorSequences, read_inputs};
-use wgpu_attn::model::{AttentionMap, Explainer, Model, Predictor};
+use wgpu_attn::files::{Inputs, read_inputs};
+use wgpu_attn::model::{Answer, AttentionMap, Explainer, Model, Predictor};
 use wgpu_attn::{Device, FutureExt, Operation};
 
 use super::Options;
-use crate::cli::download::locate;
-use crate::cli::input::{blame_folder, note_cut};
+use crate::cli::answers;
+use crate::cli::input::{blame_folder, typed};
+use crate::cli::notes::{locate, note_all};
 use crate::cli::output::{note, percent, printable};
 use crate::cli::walk_through::WalkThrough;
 
@@ -22,6 +23,8 @@ pub(super) struct Subject {
     /// Without an input there are none, and the rest is empty too.
     pub tokens: Vec<String>,
     pub layers: Vec<AttentionMap>,
+    /// The model's answer, and the labels that it counts in.
+    pub answer: Option<(Answer, Vec<String>)>,
     /// Labels with their probabilities, the likeliest first.
     pub ranking: Vec<(String, f64)>,
     /// The right label, which is known for the max-index task.
@@ -90,6 +93,7 @@ impl Subject {
                 .map(|(class, share)| (labels[class].clone(), share))
                 .collect(),
             truth: input.classes().map(|classes| classes[0].to_string()),
+            answer: Some((explanation.prediction.answer().clone(), labels)),
         })
     }
 
@@ -102,7 +106,17 @@ impl Subject {
         let truth = (self.truth.as_ref()).map_or(String::new(), |it| {
             format!(" The highest row has the class \"{it}\".")
         });
-        (!likeliest.is_empty()).then(|| format!("{}.{truth}", likeliest.join(", ")))
+        let likeliest = likeliest.join(", ");
+        let (answer, labels) = self.answer.as_ref()?;
+        let answer_text = printable(&answers::text(answer, labels));
+        Some(match answer {
+            Answer::Label(_) => format!("{likeliest}.{truth}"),
+            Answer::Labels(given) if given.is_empty() => {
+                format!("No label. The likeliest are {likeliest}.")
+            }
+            Answer::Labels(_) => format!("{answer_text}. The likeliest are {likeliest}."),
+            Answer::Number(_) => answer_text,
+        })
     }
 }
 
@@ -111,11 +125,11 @@ fn input_for(model: &Model, options: &Options) -> Result<Option<Dataset>> {
     let features = &model.config.features;
     let (input, origin) = match (&options.text, &options.data, features) {
         (Some(text), ..) => {
-            let (input, cut) = features
-                .encode(&Inputs::Texts(vec![text.clone()]))
-                .context("--text")?;
-            note_cut(cut, features);
-            (input, "--text".into())
+            let inputs = typed(std::slice::from_ref(text), options.pair.as_slice())?;
+            (
+                encode(features, &inputs).context("--text")?,
+                "--text".into(),
+            )
         }
         (_, Some(path), _) => (record(path, model, options)?, path.display().to_string()),
         (.., Features::MaxIndex(task)) => return max_index_input(task, options).map(Some),
@@ -159,18 +173,13 @@ fn max_index_input(task: &MaxIndex, options: &Options) -> Result<Dataset> {
 /// The record of a file that `--example` names.
 fn record(path: &Path, model: &Model, options: &Options) -> Result<Dataset> {
     let (features, number) = (&model.config.features, options.example.unwrap_or(1));
-    let reading = options
-        .reading
-        .options(model.columns.hints(&model.config.labels));
+    let reading = options.reading.options(model.hints());
     let mut passed = 0;
     for chunk in read_inputs(path, &reading)? {
-        let chunk = chunk?;
+        let mut chunk = chunk?;
         if number <= passed + chunk.len() {
-            let (data, cut) = features
-                .encode(&only(chunk, number - 1 - passed))
-                .with_context(|| path.display().to_string())?;
-            note_cut(cut, features);
-            return Ok(data);
+            chunk.retain(|index| index == number - 1 - passed);
+            return encode(features, &chunk).with_context(|| path.display().to_string());
         }
         passed += chunk.len();
     }
@@ -180,20 +189,10 @@ fn record(path: &Path, model: &Model, options: &Options) -> Result<Dataset> {
     )
 }
 
-fn only(inputs: Inputs, index: usize) -> Inputs {
-    match inputs {
-        Inputs::Texts(mut texts) => Inputs::Texts(vec![texts.swap_remove(index)]),
-        Inputs::Vectors(all) => {
-            let (features, length) = (all.features, all.lengths[index]);
-            let start = features * all.lengths[..index].iter().sum::<usize>();
-            let values = all.values[start..][..features * length].into();
-            Inputs::Vectors(VectorSequences {
-                features,
-                lengths: vec![length],
-                values,
-            })
-        }
-    }
+fn encode(features: &Features, inputs: &Inputs) -> Result<Dataset> {
+    let (data, cut) = features.encode(inputs)?;
+    note_all(features.notes(cut, features.count_partial(inputs)));
+    Ok(data)
 }
 
 fn check_length(length: usize, origin: &str) -> Result<()> {

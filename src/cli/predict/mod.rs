@@ -13,8 +13,8 @@ use wgpu_attn::model::Model;
 use wgpu_attn::{Device, DeviceChoice, FutureExt};
 
 use super::Common;
-use super::download::locate;
-use super::input::{Reading, note_cut, positive, predictor};
+use super::input::{Reading, positive, predictor, typed};
+use super::notes::{locate, note_all};
 use super::opening::TierOption;
 use super::output::note;
 use printer::{Format, Printer};
@@ -30,7 +30,10 @@ pub struct Options {
     /// A text to classify; it may be given several times
     #[arg(long, conflicts_with = "data", allow_hyphen_values = true)]
     text: Vec<String>,
-    /// How many of the likeliest labels to give [default: 1, or all in JSON]
+    /// The second text of each --text, for a model of pairs; one --text may have several
+    #[arg(long, requires = "text", allow_hyphen_values = true)]
+    pair: Vec<String>,
+    /// How many of the likeliest labels to give with their probabilities [default: 1; all in JSON, and in CSV for several labels]
     #[arg(long, value_name = "K", value_parser = positive)]
     top_k: Option<usize>,
     /// [default: table, or jsonl with --json]
@@ -58,12 +61,10 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     let has_texts = !options.text.is_empty();
     let folder = locate(&options.model)?;
     let model = match has_texts {
-        true => Model::load_for(&folder, &options.text)?,
+        true => Model::load_for(&folder, &[&options.text[..], &options.pair].concat())?,
         false => Model::load(&folder)?,
     };
-    let reading = options
-        .reading
-        .options(model.columns.hints(&model.config.labels));
+    let reading = options.reading.options(model.hints());
     let (origin, chunks) = open_source(options, &reading)?;
     let device = if has_texts && common.device == DeviceChoice::Auto && options.tier.tier.is_none()
     {
@@ -75,7 +76,7 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     let mut predictor = predictor(&device, model, &options.model)?;
 
     let mut printer = Printer::new(format, &predictor.config().labels.0, options.top_k);
-    let (mut cut, mut unknown) = (0, 0);
+    let (mut cut, mut partial, mut unknown) = (0, 0, 0);
     for inputs in chunks {
         let inputs = inputs?;
         let encoded = predictor.config().features.encode(&inputs);
@@ -86,9 +87,10 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
             .with_context(|| origin.clone())?;
         io::stdout().write_all(&printer.lines(&inputs, &predictions)?)?;
         cut += cut_here;
+        partial += predictor.config().features.count_partial(&inputs);
         unknown += data.lengths().filter(|length| *length == 0).count();
     }
-    note_cut(cut, &predictor.config().features);
+    note_all(predictor.config().features.notes(cut, partial));
     if unknown > 0 {
         note!("  Texts with no word that the model knows, whose results are guesses: {unknown}");
     }
@@ -97,7 +99,7 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
 
 fn open_source(options: &Options, reading: &ReadOptions) -> Result<Source> {
     if !options.text.is_empty() {
-        let texts = Inputs::Texts(options.text.clone());
+        let texts = typed(&options.text, &options.pair)?;
         return Ok(("--text".into(), Box::new(iter::once(Ok(texts)))));
     }
     if let Some(path) = options

@@ -11,12 +11,11 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 use wgpu_attn::FutureExt;
-use wgpu_attn::model::{Evaluation, Mistake, Predictor};
-use wgpu_attn::train::History;
+use wgpu_attn::fit::{HeldOut, Outcome};
+use wgpu_attn::model::{Answer, Evaluation, Figure, Mistake, Predictor};
 
-use super::eval;
-use super::input::HeldOut;
 use super::output::{note, percent, printable};
+use super::{answers, eval};
 
 pub(super) const FILE: &str = "report.html";
 const TEMPLATE: &str = include_str!("report.html");
@@ -29,53 +28,48 @@ pub(super) fn is_ours(path: &Path) -> bool {
     read.is_ok() && String::from_utf8_lossy(&start).contains(MARK)
 }
 
-pub(super) struct Report<'a> {
-    pub history: &'a History,
-    pub epoch_steps: usize,
-    pub kept_epoch: usize,
-    /// The first is shown in detail.
-    pub scores: &'a [(&'a HeldOut, Evaluation)],
+/// The model is saved by now, so a report that fails costs only a note.
+pub(super) fn write(path: &Path, outcome: &mut Outcome) {
+    let has_mistakes = outcome
+        .scores
+        .first()
+        .is_some_and(|(_, it)| !it.mistakes().is_empty());
+    let quotes = has_mistakes && outcome.model.config.features.are_texts();
+    match render(outcome, quotes).and_then(|page| Ok(fs::write(path, page)?)) {
+        Ok(()) if quotes => note!("Report: {} (it quotes some of your texts)", path.display()),
+        Ok(()) => note!("Report: {}", path.display()),
+        Err(error) => note!("{} could not be written: {error:#}", path.display()),
+    }
 }
 
-impl Report<'_> {
-    /// The model is saved by now, so a report that fails costs only a note.
-    pub fn write(&self, path: &Path, predictor: &mut Predictor) {
-        let has_mistakes = self
-            .scores
-            .first()
-            .is_some_and(|(_, it)| !it.mistakes().is_empty());
-        let quotes = has_mistakes && predictor.config().features.are_texts();
-        match self
-            .render(predictor, quotes)
-            .and_then(|page| Ok(fs::write(path, page)?))
-        {
-            Ok(()) if quotes => note!("Report: {} (it quotes some of your texts)", path.display()),
-            Ok(()) => note!("Report: {}", path.display()),
-            Err(error) => note!("{} could not be written: {error:#}", path.display()),
-        }
+/// The first of the scores is shown in detail.
+fn render(outcome: &mut Outcome, quotes: bool) -> Result<String> {
+    let score = |(held_out, evaluation): &(HeldOut, Evaluation)| {
+        let figure = |it: &Figure| json!({"title": it.title, "value": answers::figure(it)});
+        json!({
+            "name": held_out.name,
+            "figures": Value::from_iter(evaluation.figures().iter().map(figure)),
+            "details": eval::in_full(evaluation, &held_out.labels.0),
+        })
+    };
+    let mut page = json!({
+        "quotes": quotes,
+        "task": outcome.model.task.description(),
+        "kept_epoch": outcome.kept_epoch,
+        "scores": Value::from_iter(outcome.scores.iter().map(score)),
+        "charts": figures::curves(&outcome.history, outcome.epoch_steps, outcome.model.task.headline()),
+    });
+    if let Some((held_out, evaluation)) = outcome.scores.first() {
+        page["matrix"] = figures::matrix(evaluation, &held_out.labels.0);
+        page["mistakes"] = mistakes(held_out, evaluation.mistakes(), &mut outcome.predictor)?;
     }
-
-    fn render(&self, predictor: &mut Predictor, quotes: bool) -> Result<String> {
-        let score = |(held_out, evaluation): &(&HeldOut, Evaluation)| json!({"name": held_out.name, "figures": eval::in_full(evaluation, &held_out.labels.0)});
-        let mut page = json!({
-            "quotes": quotes,
-            "kept_epoch": self.kept_epoch,
-            "scores": Value::from_iter(self.scores.iter().map(score)),
-            "charts": figures::curves(self.history, self.epoch_steps),
-        });
-        if let Some((held_out, evaluation)) = self.scores.first() {
-            page["matrix"] = figures::matrix(evaluation, &held_out.labels.0);
-            page["mistakes"] = mistakes(held_out, evaluation.mistakes(), predictor)?;
-        }
-        let mut templates = Environment::new();
-        templates.add_filter("percent", percent);
-        templates.add_filter("printable", printable);
-        templates.add_filter("decimal", |it: Option<f64>| {
-            it.map_or("–".into(), |it| format!("{it:.3}"))
-        });
-        // The name's ending has every value escaped as HTML.
-        Ok(templates.render_named_str(FILE, TEMPLATE, Serde(page))?)
-    }
+    let mut templates = Environment::new();
+    templates.add_filter("percent", percent);
+    templates.add_filter("printable", printable);
+    templates.add_filter("decimal", |it: f64| format!("{it:.3}"));
+    templates.add_filter("title", |it: &str| it[..1].to_uppercase() + &it[1..]);
+    // The name's ending has every value escaped as HTML.
+    Ok(templates.render_named_str(FILE, TEMPLATE, Serde(page))?)
 }
 
 fn mistakes(held_out: &HeldOut, mistakes: &[Mistake], predictor: &mut Predictor) -> Result<Value> {
@@ -87,9 +81,9 @@ fn mistakes(held_out: &HeldOut, mistakes: &[Mistake], predictor: &mut Predictor)
         let most = shares.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
         let token = |(name, share): (String, f32)| json!({"name": name, "share": share, "shade": share / most});
         json!({
-            "truth": held_out.labels.0[mistake.truth],
-            "predicted": held_out.labels.0[mistake.predicted],
-            "probability": mistake.probability,
+            "truth": answers::text(&mistake.truth, &held_out.labels.0),
+            "predicted": answers::text(&mistake.predicted, &held_out.labels.0),
+            "probability": matches!(mistake.predicted, Answer::Label(_)).then_some(mistake.size),
             "tokens": Value::from_iter(data.token_names(index).into_iter().zip(shares).map(token)),
         })
     };

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use wgpu_attn::fit::{Job, Settings};
 use wgpu_attn::model::Model;
-use wgpu_attn::train::{History, Run, Trainer};
+use wgpu_attn::train::{History, Run};
 use wgpu_attn::{Device, FutureExt};
 
-use super::{Job, Options};
 use crate::cli::draw;
 use crate::cli::input::positive;
 use crate::cli::output::{is_software, note};
@@ -24,7 +24,7 @@ pub struct BuiltIn {
 
 impl BuiltIn {
     pub fn train(&self, device: &Device) -> Result<(Model, History)> {
-        let mut job = Job::new(&Options::default())?;
+        let mut job = Job::new(Settings::default(), None, &mut ())?;
         if let Some(epochs) = self.epochs {
             job.recipe.epochs = epochs;
         } else if is_software(device) {
@@ -33,7 +33,7 @@ impl BuiltIn {
                 "A software adapter is slow, so this is {SOFTWARE_EPOCHS} of the usual {usual} epochs."
             );
         }
-        let trainer = Trainer::new(device, job.config, job.examples, job.recipe, 0)?;
+        let trainer = job.into_trainer(device)?;
         let steps = trainer.total_steps();
 
         let screen = ProgressBar::no_length()

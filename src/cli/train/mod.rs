@@ -1,145 +1,127 @@
 //! `wgpu-attn train`
 
 mod built_in;
-mod checkpoints;
-mod destination;
-mod job;
 mod options;
 mod progress;
 mod signals;
 
-use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use wgpu_attn::model::{Evaluation, Predictor};
-use wgpu_attn::train::{Checkpoint, Run, Trainer};
-use wgpu_attn::{Error, FutureExt};
+use wgpu_attn::fit::{Destination, Earlier, HeldOut, Job, Outcome};
+use wgpu_attn::model::Evaluation;
+use wgpu_attn::{Device, Error, FutureExt};
 
-use super::input::HeldOut;
-use super::output::{device_json, note, percent, say};
-use super::report::Report;
-use super::{Common, eval};
+use super::notes::Notes;
+use super::output::{device_json, note, say};
+use super::{Common, answers, eval, report};
 pub(super) use built_in::BuiltIn;
-pub(super) use checkpoints::Interrupted;
-use checkpoints::{HowToResume, Saver, recall};
-use destination::Destination;
-pub(super) use job::Job;
 pub(super) use options::Options;
-use progress::Progress;
+use progress::Watcher;
+
+/// Ends a run that was asked to stop, and has been saved.
+#[derive(Debug, thiserror::Error)]
+#[error("Stopped after step {step}, and saved. {}", how_to_resume(folder))]
+pub struct Interrupted {
+    step: usize,
+    folder: PathBuf,
+}
+
+impl Interrupted {
+    /// What shells report for Ctrl-C.
+    pub const STATUS: u8 = 130;
+}
+
+fn how_to_resume(folder: &Path) -> String {
+    format!("To go on: wgpu-attn train --resume --out {folder:?}")
+}
 
 pub(super) fn run(options: Options, common: &Common) -> Result<()> {
-    let destination = Destination::claim(&options)?;
-    let (options, checkpoint) = recall(options, &destination)?;
-    let job = Job::new(&options)?;
-    let device = common.open(options.tier, options.precision)?;
-    let longest = job.validation.as_ref().map_or(0, |data| data.longest());
-    let trainer = Trainer::with_weights(
-        &device,
-        job.config,
-        job.weights,
-        job.examples,
-        job.recipe,
-        longest,
+    let destination = claim(&options)?;
+    let job = Job::new(
+        options.settings(),
+        Some(&destination),
+        &mut Notes::default(),
     )?;
-    let (steps, epoch_steps, examples) = (
-        trainer.total_steps(),
-        trainer.steps_per_epoch(),
-        trainer.epoch_len(),
-    );
-
-    let mut run = Run::new(trainer, job.validation.clone());
-    let mut saver = Saver::new(&destination, &options, checkpoint.as_ref())?;
-    if let Some(checkpoint) = checkpoint {
-        run.restore(checkpoint)?;
-        note!(
-            "Resuming after step {} of {steps}",
-            run.trainer().steps_done()
-        );
-    }
-    train(&mut run, &mut saver).inspect_err(|error| {
-        if matches!(error.downcast_ref(), Some(Error::Device(_)))
-            && destination.checkpoint().exists()
-        {
-            note!(
-                "The last checkpoint is safe. {}",
-                HowToResume(destination.path.clone())
-            );
+    let device = common.open(options.tier, job.settings().precision)?;
+    let folder = destination.path();
+    let mut outcome = match job.fit(&device, &mut Watcher::new()?).block_on() {
+        Err(Error::Stopped { step }) => {
+            return Err(Interrupted {
+                step,
+                folder: folder.into(),
+            }
+            .into());
         }
-    })?;
-    let (mut model, history) = run.finish().block_on()?;
-    note!("Trained {steps} steps in {:.1} s", history.seconds);
-    let kept_epoch = history.best.map_or(steps, |(step, _)| step) / epoch_steps;
-    if history.best.is_some() {
-        note!(
-            "Kept epoch {kept_epoch} of {}, the best on the validation rows",
-            job.recipe.epochs
-        );
-    }
-
-    let mut predictor = Predictor::new(&device, model.clone())?;
-    if let Some(validation) = job.validation.as_ref().filter(|_| steps > 0) {
-        model.temperature = predictor.calibrate(validation).block_on()?;
-    }
-    model.columns = job.columns;
-    model.save(&destination.path)?;
-    Checkpoint::discard(&destination.checkpoint());
-    // A report that is there tells of the model that has just been replaced.
-    let _ = fs::remove_file(destination.report());
-    drop(saver);
-    note!("Saved the model in {}", destination.path.display());
-
-    let mut scores = Vec::new();
-    for held_out in &job.evaluations {
-        scores.push((held_out, predictor.evaluate(&held_out.data).block_on()?));
-    }
-    let report = Report {
-        history: &history,
-        epoch_steps,
-        kept_epoch,
-        scores: &scores,
+        Err(lost @ Error::Device(_)) if destination.checkpoint().exists() => {
+            note!("The last checkpoint is safe. {}", how_to_resume(folder));
+            return Err(lost.into());
+        }
+        outcome => outcome?,
     };
-    report.write(&destination.report(), &mut predictor);
-    if !common.json {
-        return print_scores(&scores);
+    report::write(&folder.join(report::FILE), &mut outcome);
+    match common.json {
+        true => Ok(say!("{}", as_json(&outcome, &device, folder))?),
+        false => outcome.scores.iter().try_for_each(print_score),
     }
-    let result = json!({
-        "device": device_json(&device),
+}
+
+fn claim(options: &Options) -> Result<Destination> {
+    let stem = options.data.as_deref().and_then(Path::file_stem);
+    let destination = match &options.out {
+        Some(out) => Destination::claim(
+            out,
+            Earlier {
+                overwrite: options.overwrite,
+                resume: options.resume,
+            },
+        ),
+        None => Destination::numbered(&stem.map_or("max-index".into(), |it| it.to_string_lossy())),
+    }?;
+    destination.check_replaceable(
+        report::FILE,
+        report::is_ours(&destination.path().join(report::FILE)),
+    )?;
+    Ok(destination)
+}
+
+fn as_json(outcome: &Outcome, device: &Device, folder: &Path) -> Value {
+    let score = |(held_out, evaluation): &(HeldOut, Evaluation)| {
+        let mut score = eval::summary(evaluation);
+        score["name"] = held_out.name.clone().into();
+        score
+    };
+    let headline = outcome.model.task.headline().key;
+    let by_epoch = (outcome.history.validation.iter())
+        .map(|it| json!({"step": it.step, "loss": it.loss, headline: it.score}));
+    json!({
+        "device": device_json(device),
         "precision": device.precision().to_string(),
-        "steps": steps,
-        "epochs": job.recipe.epochs,
-        "kept_epoch": kept_epoch,
-        "train_seconds": history.seconds,
-        "train_examples": examples,
-        "validation_by_epoch": history.validation,
-        "evaluations": Value::from_iter(scores.iter().map(score_json)),
-        "out": destination.path.to_string_lossy(),
-    });
-    Ok(say!("{result}")?)
+        "task": outcome.model.task.name(),
+        "steps": outcome.epochs * outcome.epoch_steps,
+        "epochs": outcome.epochs,
+        "kept_epoch": outcome.kept_epoch,
+        "train_seconds": outcome.history.seconds,
+        "train_examples": outcome.examples,
+        "validation_by_epoch": Value::from_iter(by_epoch),
+        "evaluations": Value::from_iter(outcome.scores.iter().map(score)),
+        "out": folder.to_string_lossy(),
+    })
 }
 
-fn train(run: &mut Run, saver: &mut Saver) -> Result<()> {
-    let mut progress = Progress::new(run.trainer());
-    while run.step().block_on()? {
-        progress.show(run);
-        saver.after_step(run)?;
-    }
-    Ok(())
-}
-
-fn score_json((held_out, evaluation): &(&HeldOut, Evaluation)) -> Value {
-    let mut score = eval::summary(evaluation);
-    score["name"] = held_out.name.clone().into();
-    score
-}
-
-fn print_scores(scores: &[(&HeldOut, Evaluation)]) -> Result<()> {
-    for (HeldOut { name, .. }, evaluation) in scores {
-        let (accuracy, loss) = (percent(evaluation.accuracy()), evaluation.loss());
-        say!(
-            "{name:<11} accuracy {accuracy:>8}   loss {loss:.4}   {} examples",
-            evaluation.examples()
-        )?;
-    }
-    Ok(())
+fn print_score((HeldOut { name, .. }, evaluation): &(HeldOut, Evaluation)) -> Result<()> {
+    let figures = evaluation
+        .figures()
+        .iter()
+        .filter(|it| it.is_main)
+        .map(|it| {
+            let width = if it.is_share { 8 } else { 0 };
+            format!("{} {:>width$}   ", it.title, answers::figure(it))
+        });
+    Ok(say!(
+        "{name:<11} {}{} examples",
+        String::from_iter(figures),
+        evaluation.examples()
+    )?)
 }

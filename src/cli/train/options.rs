@@ -1,30 +1,63 @@
-//! The options of `train`, and the settings that they come to.
+//! The options of `train`. Each has the name of the library's setting, which its messages rely on.
 
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
-use wgpu_attn::data::MaxIndex;
-use wgpu_attn::model::{Architecture, Encoder};
-use wgpu_attn::train::{ClassWeights, Recipe, Schedule};
-use wgpu_attn::{Implementation, Precision};
+use clap::Args;
+use wgpu_attn::files::DataFile;
+use wgpu_attn::fit::{ModelKind, Settings};
+use wgpu_attn::model::Task;
+use wgpu_attn::train::{ClassWeights, Schedule};
+use wgpu_attn::{Implementation, Precision, Tier};
 
-use crate::cli::input::{Reading, positive};
+use crate::cli::input::{Reading, one_of, positive};
 use crate::cli::opening::TierOption;
 
-/// At this width one encoder layer already takes 8 GiB to train.
-const WIDEST: usize = 8192;
+const MODELS: [(&str, &str); 2] = [
+    (
+        "attention",
+        "One multi-head attention, and a linear layer on the first position",
+    ),
+    (
+        "encoder",
+        "Positions, encoder layers, pooling and a linear layer",
+    ),
+];
+const SCHEDULES: [(&str, &str); 2] = [
+    (
+        "cosine",
+        "Up in a line over the first 5 % of the steps, then down to 0 along a cosine",
+    ),
+    ("constant", "The same at every step"),
+];
+const CLASS_WEIGHTS: [(&str, &str); 2] = [
+    ("none", "Every example counts the same"),
+    (
+        "balanced",
+        "Every label counts the same, however few examples it has",
+    ),
+];
+const KERNELS: [(&str, &str); 2] = [
+    ("fused", "One kernel that never stores the weights"),
+    (
+        "unfused",
+        "Split heads, matmul, softmax, matmul and combine heads",
+    ),
+];
+const PRECISIONS: [(&str, &str); 2] = [
+    ("f32", "True f32"),
+    ("f16", "f16 on tensor cores, with loss scaling"),
+];
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum ModelKind {
-    /// One multi-head attention, and a linear layer on the first position
-    Attention,
-    /// Positions, encoder layers, pooling and a linear layer
-    Encoder,
+fn tasks() -> Vec<(&'static str, &'static str)> {
+    Task::all()
+        .iter()
+        .rev()
+        .map(|it| (it.name(), it.description()))
+        .collect()
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Options {
     /// Labelled texts (CSV, TSV, JSON Lines, fastText, a folder per class) or vectors (.npz, .ts) [default: the max-index task]
@@ -40,31 +73,34 @@ pub struct Options {
     pub resume: bool,
     /// Save a checkpoint after this many steps, besides the one each minute
     #[arg(long, value_name = "STEPS", value_parser = positive)]
-    pub checkpoint_every: Option<usize>,
+    checkpoint_every: Option<usize>,
     /// Decides the split, the first weights, the order of the examples and dropout [default: 0]
     #[arg(long)]
     seed: Option<u64>,
 
     /// A second labelled file to evaluate on
     #[arg(long, value_name = "FILE", requires = "data", help_heading = "Data")]
-    pub test: Option<PathBuf>,
+    test: Option<PathBuf>,
     /// The share of each class to hold out for validation; 0 for none [default: 0.1]
     #[arg(long, value_name = "FRACTION", requires = "data", value_parser = below_one::<f64>, help_heading = "Data")]
-    pub validation: Option<f64>,
+    validation: Option<f64>,
     #[command(flatten)]
-    pub reading: Reading,
+    reading: Reading,
+    /// What the labels are [default: what the file shows]
+    #[arg(long, requires = "data", value_parser = one_of::<String>(tasks()), help_heading = "Data")]
+    task: Option<String>,
     /// Cut longer examples to this many tokens [default: 512 for texts, none for vectors]
     #[arg(long, value_name = "TOKENS", requires = "data", value_parser = positive, help_heading = "Data")]
-    pub max_len: Option<usize>,
+    max_len: Option<usize>,
 
     /// Start from a saved model or a pretrained BERT-family encoder: a folder, or a Hugging Face name
     #[arg(long, value_name = "DIR_OR_HUB_NAME", conflicts_with_all = ["model", "dim", "heads", "layers", "size", "seq_len", "classes"], help_heading = "Model")]
-    pub from: Option<PathBuf>,
+    from: Option<PathBuf>,
     /// Leave a pretrained encoder's embeddings and this many of its lowest layers as they are
     #[arg(long, value_name = "LAYERS", requires = "from", help_heading = "Model")]
-    pub freeze: Option<usize>,
+    freeze: Option<usize>,
     /// [default: encoder for a file, attention for the max-index task]
-    #[arg(long, help_heading = "Model")]
+    #[arg(long, value_parser = one_of::<ModelKind>(MODELS), help_heading = "Model")]
     model: Option<ModelKind>,
     /// The width of a token's vector [default: 128]
     #[arg(long, value_parser = positive, help_heading = "Model")]
@@ -77,7 +113,7 @@ pub struct Options {
     layers: Option<usize>,
     /// The dropout rate; 0 also stops words and their pieces being left out [default: 0.1]
     #[arg(long, value_name = "RATE", value_parser = below_one::<f32>, help_heading = "Model")]
-    pub dropout: Option<f32>,
+    dropout: Option<f32>,
 
     /// Passes over the data; 0 saves the initial model [default: fewer for more rows; 1000 for the max-index task]
     #[arg(long, help_heading = "Training")]
@@ -89,26 +125,26 @@ pub struct Options {
     #[arg(long, value_parser = not_negative, help_heading = "Training")]
     lr: Option<f32>,
     /// How the learning rate changes [default: cosine]
-    #[arg(long, help_heading = "Training")]
+    #[arg(long, value_parser = one_of::<Schedule>(SCHEDULES), help_heading = "Training")]
     schedule: Option<Schedule>,
     /// [default: 0.01, or 0 for the max-index task]
     #[arg(long, value_name = "RATE", value_parser = not_negative, help_heading = "Training")]
     weight_decay: Option<f32>,
     /// Whether rare classes count as much as common ones [default: none]
-    #[arg(long, help_heading = "Training")]
+    #[arg(long, value_parser = one_of::<ClassWeights>(CLASS_WEIGHTS), help_heading = "Training")]
     class_weights: Option<ClassWeights>,
-    /// [default: 0.1, or 0 with class weights and for the max-index task]
+    /// [default: 0.1, or 0 with class weights and for any other task than one class]
     #[arg(long, value_name = "SHARE", value_parser = below_one::<f32>, help_heading = "Training")]
     label_smoothing: Option<f32>,
     /// The largest norm of the gradients; 0 for no clipping [default: 0, or 1 for a pretrained encoder]
     #[arg(long, value_name = "NORM", value_parser = not_negative, help_heading = "Training")]
     clip: Option<f32>,
     /// The attention kernels [default: fused]
-    #[arg(long, help_heading = "Training")]
+    #[arg(long, value_parser = one_of::<Implementation>(KERNELS), help_heading = "Training")]
     attention: Option<Implementation>,
     /// What matmul and attention multiply in [default: f32]
-    #[arg(long, help_heading = "Training")]
-    pub precision: Option<Precision>,
+    #[arg(long, value_parser = one_of::<Precision>(PRECISIONS), help_heading = "Training")]
+    precision: Option<Precision>,
     #[command(flatten, next_help_heading = "Training")]
     pub tier: TierOption,
 
@@ -123,91 +159,46 @@ pub struct Options {
     classes: Option<usize>,
     /// The length of the second evaluation [default: 12]
     #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
-    pub eval_seq_len: Option<usize>,
+    eval_seq_len: Option<usize>,
 }
 
 impl Options {
-    pub fn seed(&self) -> u64 {
-        self.seed.unwrap_or(0)
-    }
-
-    fn dim(&self) -> usize {
-        self.dim.unwrap_or(128)
-    }
-
-    pub fn task(&self) -> MaxIndex {
-        let usual = MaxIndex::default();
-        MaxIndex {
-            size: self.size.unwrap_or(usual.size),
-            dim: self.dim(),
-            seq_len: self.seq_len.unwrap_or(usual.seq_len),
-            classes: self.classes.unwrap_or(usual.classes),
-            seed: self.seed(),
+    pub fn settings(&self) -> Settings {
+        Settings {
+            data: self.data.as_ref().map(DataFile::at),
+            test: self.test.as_ref().map(DataFile::at),
+            reading: self.reading.options(Default::default()),
+            task: self.task.clone(),
+            validation: self.validation,
+            max_len: self.max_len,
+            seed: self.seed,
+            from: self.from.clone(),
+            freeze: self.freeze,
+            model: self.model,
+            dim: self.dim,
+            heads: self.heads,
+            layers: self.layers,
+            dropout: self.dropout,
+            epochs: self.epochs,
+            batch_size: self.batch_size,
+            lr: self.lr,
+            schedule: self.schedule,
+            weight_decay: self.weight_decay,
+            class_weights: self.class_weights,
+            label_smoothing: self.label_smoothing,
+            clip: self.clip,
+            attention: self.attention,
+            // A tier belongs to a device, which may be another one later. Only its precision is remembered.
+            precision: self.precision.or(self.tier.tier.map(|tier| match tier {
+                Tier::F16 => Precision::F16,
+                _ => Precision::F32,
+            })),
+            checkpoint_every: self.checkpoint_every,
+            size: self.size,
+            seq_len: self.seq_len,
+            classes: self.classes,
+            eval_seq_len: self.eval_seq_len,
         }
-    }
-
-    pub fn architecture(&self) -> Result<Architecture> {
-        let (dim, heads) = (self.dim(), self.heads.unwrap_or(4));
-        let dropout = self.dropout.unwrap_or(0.1);
-        ensure!(
-            dim <= WIDEST,
-            "--dim {dim} is past the limit of {WIDEST}; choose a smaller width"
-        );
-        let usual = if self.data.is_some() {
-            ModelKind::Encoder
-        } else {
-            ModelKind::Attention
-        };
-        let kind = self.model.unwrap_or(usual);
-        // The attention model takes a file's vectors at their own width, which is not known yet.
-        let may_ignore_dim = kind == ModelKind::Attention && self.data.is_some();
-        ensure!(
-            may_ignore_dim || dim.is_multiple_of(heads),
-            "--dim {dim} cannot be split evenly into --heads {heads}; choose heads that divide the width"
-        );
-        Ok(match kind {
-            ModelKind::Attention => {
-                ensure!(self.layers.is_none(), "--layers needs --model encoder");
-                Architecture::Attention {
-                    dim,
-                    heads,
-                    dropout,
-                }
-            }
-            ModelKind::Encoder => Architecture::Encoder(Encoder {
-                dim,
-                heads,
-                layers: self.layers.unwrap_or(1),
-                feed_forward: dim.saturating_mul(2),
-                dropout,
-            }),
-        })
-    }
-
-    /// `recipe`, with the settings that were given.
-    pub fn adjust(&self, mut recipe: Recipe) -> Recipe {
-        fn set<T>(setting: &mut T, given: Option<T>) {
-            given.into_iter().for_each(|value| *setting = value);
-        }
-        set(&mut recipe.epochs, self.epochs);
-        set(&mut recipe.batch_size, self.batch_size);
-        set(&mut recipe.optimiser.learning_rate, self.lr);
-        set(&mut recipe.optimiser.weight_decay, self.weight_decay);
-        set(&mut recipe.optimiser.clip, self.clip);
-        set(&mut recipe.schedule, self.schedule);
-        set(&mut recipe.class_weights, self.class_weights);
-        if recipe.class_weights != ClassWeights::None {
-            // The smoothed share is weighted too, and would draw every example to the rare classes.
-            recipe.label_smoothing = 0.0;
-        }
-        set(&mut recipe.label_smoothing, self.label_smoothing);
-        if let Some(rate) = self.dropout.filter(|_| recipe.token_dropout > 0.0) {
-            recipe.token_dropout = rate;
-            recipe.piece_dropout = recipe.piece_dropout.min(5.0 * rate);
-        }
-        set(&mut recipe.implementation, self.attention);
-        recipe.seed = self.seed();
-        recipe
     }
 }
 

@@ -1,11 +1,59 @@
-//! A progress bar on a terminal, and a line for each tenth of the run in a log.
+//! Watches a run: a progress bar on a terminal, a line for each tenth of it in a log, and Ctrl-C.
+
+use std::path::Path;
+use std::{fs, io};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use wgpu_attn::fit::Observer;
 use wgpu_attn::train::{Run, Trainer};
 
-use crate::cli::output::{note, percent};
+use super::signals::StopSignals;
+use crate::cli::notes::Notes;
+use crate::cli::output::note;
+use crate::cli::{answers, report};
 
-pub(super) struct Progress {
+pub(super) struct Watcher {
+    progress: Option<Progress>,
+    /// Until the model is saved.
+    signals: Option<StopSignals>,
+}
+
+impl Watcher {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self {
+            progress: None,
+            signals: Some(StopSignals::catch()?),
+        })
+    }
+}
+
+impl Observer for Watcher {
+    fn note(&mut self, note: &str) {
+        // Notes come only before the first step and after the last.
+        self.progress = None;
+        Notes::default().note(note);
+    }
+
+    fn progress(&mut self, run: &Run) {
+        match &mut self.progress {
+            Some(progress) => progress.show(run),
+            None => self.progress = Some(Progress::new(run.trainer())),
+        }
+    }
+
+    fn should_stop(&mut self) -> bool {
+        self.signals.as_ref().is_some_and(StopSignals::have_come)
+    }
+
+    fn saved(&mut self, folder: &Path) {
+        // A report that is there tells of the model that has just been replaced.
+        let _ = fs::remove_file(folder.join(report::FILE));
+        self.signals = None;
+        note!("Saved the model in {}", folder.display());
+    }
+}
+
+struct Progress {
     bar: ProgressBar,
     /// The steps that were done before this process.
     first_step: usize,
@@ -14,7 +62,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub fn new(trainer: &Trainer) -> Self {
+    fn new(trainer: &Trainer) -> Self {
         let style = ProgressStyle::with_template("{msg}  {wide_bar:.cyan/blue}  {eta} left");
         let first_step = trainer.steps_done();
         let bar = ProgressBar::new(trainer.total_steps() as u64)
@@ -29,7 +77,7 @@ impl Progress {
     }
 
     /// Call it after each step.
-    pub fn show(&mut self, run: &Run) {
+    fn show(&mut self, run: &Run) {
         let (step, total) = (run.trainer().steps_done(), run.trainer().total_steps());
         if self.bar.is_hidden() {
             if 10 * step / total > 10 * (step - 1) / total {
@@ -63,10 +111,8 @@ fn message(run: &Run) -> String {
             .map(|it| format!("loss {:.4}", it.loss)),
     );
     parts.extend(
-        history
-            .validation
-            .last()
-            .map(|it| format!("validation {}", percent(it.accuracy))),
+        run.headline()
+            .map(|it| format!("validation {} {}", it.title, answers::figure(&it))),
     );
     parts.join("  ")
 }

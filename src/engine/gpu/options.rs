@@ -35,7 +35,8 @@ impl FromStr for DeviceChoice {
 
 /// What matmul and attention multiply in. Weights and sums are always f32.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[cfg_attr(feature = "classifier", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "classifier", serde(rename_all = "snake_case"))]
 pub enum Precision {
     /// True f32.
     #[default]

@@ -7,6 +7,7 @@ use crate::error::ensure;
 ///
 /// A [sparse](crate::nn::Embedding::sparse) table is updated as by `SparseAdam` instead.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(feature = "classifier", derive(serde::Serialize, serde::Deserialize))]
 pub struct AdamW {
     /// The step size. The default is 1e-3.
     pub learning_rate: f32,

@@ -143,7 +143,7 @@ impl fmt::Display for Shape {
     }
 }
 
-/// An array of f32 in a [`Graph`](super::Graph). It displays as its shape, such as `[tokens, 128]`.
+/// An array of f32 in a [`Graph`](crate::Graph). It displays as its shape, such as `[tokens, 128]`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Tensor {
     pub(crate) graph: u32,

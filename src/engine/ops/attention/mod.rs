@@ -17,7 +17,8 @@ use one_query::OneQuery;
 
 /// Which kernels compute an attention. They agree, dropout included.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[cfg_attr(feature = "classifier", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "classifier", serde(rename_all = "snake_case"))]
 pub enum Implementation {
     /// One kernel that never stores the weights. Heads wider than 256 are computed unfused.
     #[default]

@@ -1,0 +1,310 @@
+//! From settings to a job: the model to start from, the task, the split and the recipe.
+
+use std::path::Path;
+
+use super::observer::{Observer, note};
+use super::{HeldOut, Job, Settings, reading};
+use crate::classifier::encoders::{Architecture, Dataset, Features, Pretrained};
+use crate::classifier::files::{DataFile, Hints, Inputs, LabelledFile};
+use crate::classifier::model::{Columns, Config, Model};
+use crate::classifier::recipe::Recipe;
+use crate::classifier::tasks::{Labels, Task, hold_out};
+use crate::classifier::train::Examples;
+use crate::error::ensure;
+use crate::{Error, Result, Weights};
+
+/// The recipe for a model and its number of training examples, before any setting applies.
+pub(super) type Defaults = fn(&Model, usize) -> Result<Recipe>;
+
+pub(super) fn default_recipe(model: &Model, examples: usize) -> Result<Recipe> {
+    let mut recipe = model.config.encoder()?.recipe(examples);
+    model.task.rules().adjust(&mut recipe);
+    Ok(recipe)
+}
+
+/// What the settings say about the model, before any data is read.
+enum Base {
+    Random(Architecture),
+    Saved(Box<Model>),
+}
+
+/// A file's examples, and the numbers of those that are held out, in order.
+pub(super) struct Split {
+    pub data: Dataset,
+    pub validation: Vec<usize>,
+}
+
+impl Job<'_> {
+    pub(super) fn fresh(
+        mut settings: Settings,
+        defaults: Defaults,
+        observer: &mut dyn Observer,
+    ) -> Result<Self> {
+        let base = Base::new(&mut settings, observer)?;
+        let (model, split) = match settings.data.clone() {
+            None => (base.for_max_index(&mut settings)?, None),
+            Some(data) => {
+                let (model, split) = base.for_file(&data, &mut settings, observer)?;
+                (model, Some(split))
+            }
+        };
+        let examples = split
+            .as_ref()
+            .map_or(0, |it| it.data.len() - it.validation.len());
+        let recipe = settings.adjust(defaults(&model, examples)?);
+        let job = Self::assemble(model, recipe, settings, split, observer)?;
+        match job.model.config.architecture {
+            Architecture::Pretrained(Pretrained {
+                has_new_head: true, ..
+            }) => note!(
+                observer,
+                "The encoder gets a new head for these labels, which learns at {} × `lr`",
+                Pretrained::NEW_HEAD_SPEED
+            ),
+            Architecture::Pretrained(_) => note!(
+                observer,
+                "The model has a head for these labels, and keeps it"
+            ),
+            _ => {}
+        }
+        Ok(job)
+    }
+
+    /// Without a split, the model must be one of the max-index task.
+    pub(super) fn assemble(
+        model: Model,
+        recipe: Recipe,
+        settings: Settings,
+        split: Option<Split>,
+        observer: &mut dyn Observer,
+    ) -> Result<Self> {
+        let (mut evaluations, mut validation, mut validation_rows) = (Vec::new(), None, Vec::new());
+        let examples = match (split, &model.config.features) {
+            (
+                Some(Split {
+                    data,
+                    validation: rows,
+                }),
+                _,
+            ) => {
+                let training =
+                    Vec::from_iter((0..data.len()).filter(|it| rows.binary_search(it).is_err()));
+                note!(
+                    observer,
+                    "  {} for training and {} for validation",
+                    training.len(),
+                    rows.len()
+                );
+                validation = (!rows.is_empty()).then(|| data.subset(&rows));
+                evaluations.extend(validation.clone().map(|data| HeldOut {
+                    name: "validation".into(),
+                    data,
+                    labels: model.config.labels.clone(),
+                }));
+                validation_rows = rows;
+                Examples::Fixed(data.subset(&training))
+            }
+            (None, Features::MaxIndex(task)) => {
+                let mut lengths = vec![task.seq_len, settings.eval_seq_len.unwrap_or(12)];
+                lengths.dedup();
+                for length in lengths {
+                    evaluations.push(HeldOut::max_index(task, length)?);
+                }
+                Examples::MaxIndex(*task)
+            }
+            (None, _) => {
+                return Err(Error::Invalid(
+                    "the model of `from` was trained on a file; name the data to go on with".into(),
+                ));
+            }
+        };
+        if let Some(test) = &settings.test {
+            evaluations.push(HeldOut::read(test, &settings.reading, &model, observer)?);
+        }
+        Ok(Self {
+            model,
+            recipe,
+            settings,
+            examples,
+            validation,
+            validation_rows,
+            evaluations,
+            destination: None,
+            checkpoint: None,
+        })
+    }
+}
+
+impl Base {
+    fn new(settings: &mut Settings, observer: &mut dyn Observer) -> Result<Self> {
+        let saved = settings.from.as_deref().map(|it| load(it, observer));
+        let Some(mut model) = saved.transpose()? else {
+            return settings.architecture().map(Self::Random);
+        };
+        match (settings.freeze, &mut model.config.architecture) {
+            (None, _) => {}
+            (Some(frozen), Architecture::Pretrained(encoder)) => {
+                let layers = encoder.layers;
+                ensure!(
+                    frozen <= layers,
+                    "`freeze` {frozen} is past the encoder's {layers} layers; choose at most that many"
+                );
+                encoder.frozen = Some(frozen);
+            }
+            _ => {
+                return Err(Error::Invalid(
+                    "`freeze` needs a pretrained encoder in `from`; leave it out".into(),
+                ));
+            }
+        }
+        if let Some(rate) = settings.dropout {
+            model.config.architecture = model.config.architecture.with_dropout(rate);
+        }
+        Ok(Self::Saved(Box::new(model)))
+    }
+
+    fn for_max_index(self, settings: &mut Settings) -> Result<Model> {
+        let architecture = match self {
+            Self::Saved(model) => {
+                return Ok(Model {
+                    temperature: 1.0,
+                    ..*model
+                });
+            }
+            Self::Random(architecture) => architecture,
+        };
+        let task = settings.max_index();
+        let (features, labels) = (Features::MaxIndex(task), Labels(task.labels()?));
+        Ok(Model::new(
+            Config {
+                architecture,
+                features,
+                labels,
+            },
+            Weights::new(),
+        ))
+    }
+
+    fn for_file(
+        self,
+        data: &DataFile,
+        settings: &mut Settings,
+        observer: &mut dyn Observer,
+    ) -> Result<(Model, Split)> {
+        let (name, in_file) = (data.name(), |error: Error| error.within(data.name()));
+        let mut file = reading::open(data, &settings.reading, self.hints(settings))?;
+        let task = self.task(&file, settings).map_err(in_file)?;
+        let (labels, mut truths) =
+            reading::read_answers(name, &mut file, &task, &Labels(Vec::new()), observer)?;
+        task.rules().check(&labels).map_err(in_file)?;
+        note!(
+            observer,
+            "  The task is {} (`task` {})",
+            task.description(),
+            task.name()
+        );
+        settings.task = Some(task.name().into());
+
+        let (share, seed) = (*settings.validation.get_or_insert(0.1), settings.seed());
+        let [training, validation] = hold_out(&truths.strata(labels.0.len()), share, seed)?;
+        let mut model = match self {
+            Self::Saved(mut model) => {
+                model
+                    .adapt_encoder(&file.inputs, &training, settings.max_len)
+                    .map_err(in_file)?;
+                truths = model
+                    .adapt_head(task, labels, &file, &training, seed)
+                    .map_err(in_file)?;
+                *model
+            }
+            Self::Random(architecture) => {
+                check_heads(&architecture, &file.inputs).map_err(in_file)?;
+                let features = Features::learn(
+                    &file.inputs,
+                    &training,
+                    settings.max_len,
+                    architecture.dim(),
+                );
+                let config = Config {
+                    architecture,
+                    features: features.map_err(in_file)?,
+                    labels,
+                };
+                let mut model = Model {
+                    task,
+                    ..Model::new(config, Weights::new())
+                };
+                model
+                    .task
+                    .rules_mut()
+                    .learn(&file, &truths.subset(&training));
+                model
+            }
+        };
+        model.columns = Columns {
+            texts: file.layout.text_columns(),
+            labels: file.layout.label_columns(),
+        };
+        settings.max_len = model.config.features.max_len();
+        let data = reading::encode(name, &file, &model.config.features, truths, observer)?;
+        Ok((model, Split { data, validation }))
+    }
+
+    /// A model of one text may go on with several.
+    fn hints(&self, settings: &Settings) -> Hints {
+        let Self::Saved(model) = self else {
+            return settings.reading.hints.clone();
+        };
+        let hints = model.hints();
+        Hints {
+            texts: settings
+                .reading
+                .hints
+                .texts
+                .or(hints.texts.filter(|it| *it > 1)),
+            ..hints
+        }
+    }
+
+    /// A file with the label columns that a model of ours was trained on is for that model's task,
+    /// even if it has only whole numbers, or one label a row.
+    fn task(&self, file: &LabelledFile, settings: &Settings) -> Result<Task> {
+        match (&settings.task, self) {
+            (Some(name), _) => Task::named(name),
+            (None, Self::Saved(model))
+                if model.task != Task::default()
+                    && model.config.features.texts().is_some()
+                    && model.columns.labels == file.layout.label_columns() =>
+            {
+                Ok(model.task.clone())
+            }
+            (None, _) => Task::of(file),
+        }
+    }
+}
+
+#[cfg(not(target_family = "wasm"))]
+fn load(name: &Path, observer: &mut dyn Observer) -> Result<Model> {
+    Model::load_base(&crate::classifier::hub::locate(name, |it| {
+        observer.download(name, it)
+    })?)
+}
+
+#[cfg(target_family = "wasm")]
+fn load(name: &Path, _: &mut dyn Observer) -> Result<Model> {
+    Model::load_base(name)
+}
+
+/// The attention model takes vectors at their own width, which the settings could not know.
+fn check_heads(architecture: &Architecture, inputs: &Inputs) -> Result<()> {
+    if let (Architecture::Attention { heads, .. }, Inputs::Vectors(sequences)) =
+        (architecture, inputs)
+    {
+        let width = sequences.features;
+        ensure!(
+            width.is_multiple_of(*heads),
+            "its {width} features cannot be split evenly into `heads` {heads}; choose heads that divide them"
+        );
+    }
+    Ok(())
+}

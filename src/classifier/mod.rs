@@ -1,0 +1,12 @@
+//! Classifiers, from a file to a saved model. `docs/architecture.md` has the order of these modules.
+
+pub(crate) mod encoders;
+pub mod files;
+pub mod fit;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) mod hub;
+pub(crate) mod model;
+pub(crate) mod recipe;
+pub(crate) mod store;
+pub(crate) mod tasks;
+pub(crate) mod train;

@@ -1,0 +1,126 @@
+//! Fits a trained model to new data, so that training can go on from it.
+
+use super::{HEAD_BIAS, HEAD_WEIGHT, Model};
+use crate::classifier::encoders::{Architecture, Features, SubwordFeatures};
+use crate::classifier::files::{Inputs, LabelledFile};
+use crate::classifier::tasks::{Labels, Task, Truths};
+use crate::error::ensure;
+use crate::{Array, Result};
+
+impl Model {
+    /// The model with room for a file's classes, and for the words of its training `rows`. What is
+    /// new starts at zero, and the rest keeps its weights.
+    ///
+    /// A file that shares no label with the model is another task: its labels replace the old ones.
+    ///
+    /// A pretrained model keeps its tokenizer. It keeps its head if the labels are the same, and
+    /// else gets a new one, which `seed` decides.
+    pub fn adapted(
+        mut self,
+        file: &LabelledFile,
+        rows: &[usize],
+        max_len: Option<usize>,
+        seed: u64,
+    ) -> Result<Self> {
+        self.adapt_encoder(&file.inputs, rows, max_len)?;
+        self.adapt_head(Task::default(), Labels::of(&file.labels), file, rows, seed)?;
+        Ok(self)
+    }
+
+    pub(crate) fn adapt_encoder(
+        &mut self,
+        inputs: &Inputs,
+        rows: &[usize],
+        max_len: Option<usize>,
+    ) -> Result<()> {
+        match (&self.config.architecture, &mut self.config.features) {
+            (Architecture::Pretrained(encoder), Features::Subwords(features)) => {
+                features.max_len = max_len.unwrap_or(features.max_len);
+                features.texts = Some(inputs.most_texts());
+                let (shortest, longest) = (SubwordFeatures::SHORTEST, encoder.longest());
+                ensure!(
+                    (shortest..=longest).contains(&features.max_len),
+                    "this model's length limit (`max_len`) must be from {shortest} to {longest} tokens"
+                );
+            }
+            (layers, features) => features.extend(inputs, rows, max_len, layers.dim())?,
+        }
+        if let Features::Text(text) = &self.config.features {
+            let shape = vec![0, self.config.architecture.dim()];
+            for (name, rows) in text.tables() {
+                let empty = || Array {
+                    shape: shape.clone(),
+                    values: Vec::new(),
+                };
+                self.weights.entry(name.into()).or_insert_with(empty);
+                self.resize(name, usize::MAX, rows);
+            }
+        }
+        Ok(())
+    }
+
+    /// `found` are the file's labels. It gives the file's answers, numbered as the head's labels now are.
+    pub(crate) fn adapt_head(
+        &mut self,
+        task: Task,
+        found: Labels,
+        file: &LabelledFile,
+        rows: &[usize],
+        seed: u64,
+    ) -> Result<Truths> {
+        let old = &self.config.labels;
+        let shared = old.classes(&found.0).into_iter().flatten().count();
+        let keeps_head = self.task.name() == task.name()
+            && match self.config.architecture {
+                Architecture::Pretrained(_) => [old, &found].map(|it| it.0.len()) == [shared; 2],
+                _ => shared > 0,
+            };
+        let (kept, known) = if keeps_head {
+            (old.0.len(), old)
+        } else {
+            (0, &found)
+        };
+        let (labels, truths) = task.rules().read(file, known)?;
+        task.rules().check(&labels)?;
+        let outputs = labels.0.len();
+        (self.config.labels, self.temperature) = (labels, 1.0);
+        if !keeps_head {
+            self.task = task;
+        }
+
+        if let Architecture::Pretrained(encoder) = &mut self.config.architecture {
+            encoder.has_new_head = !keeps_head;
+            if encoder.has_new_head {
+                encoder.draw_head(&mut self.weights, outputs, seed);
+            }
+        } else {
+            self.resize(HEAD_WEIGHT, kept, outputs);
+            self.resize(HEAD_BIAS, kept, outputs);
+        }
+        let training = truths.subset(rows);
+        self.task.rules_mut().learn(file, &training);
+        if let Some(first) = self.task.rules().first_bias(&training, outputs)
+            && let Some(bias) = self.weights.get_mut(HEAD_BIAS)
+        {
+            bias.values
+                .iter_mut()
+                .zip(first)
+                .skip(kept)
+                .for_each(|(bias, first)| *bias = first);
+        }
+        Ok(truths)
+    }
+
+    /// Gives a tensor `rows` rows: up to `kept` of its own, and then zeros. One that is missing is
+    /// left for the network to refuse.
+    fn resize(&mut self, name: &str, kept: usize, rows: usize) {
+        if let Some(array) = self.weights.get_mut(name)
+            && let [height, columns @ ..] = &mut array.shape[..]
+        {
+            let width: usize = columns.iter().product();
+            array.values.truncate(kept.saturating_mul(width));
+            array.values.resize(rows * width, 0.0);
+            *height = rows;
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Models as folders, and runs as checkpoints. `docs/model-folder.md` describes the files.
+
+mod checkpoint;
+mod folder;
+mod format_1;
+mod spec;
+mod staged;
+mod tensors;
+pub(crate) mod transformers;
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+pub use checkpoint::Checkpoint;
+pub(crate) use {
+    checkpoint::Start,
+    folder::{Files, Folder},
+    staged::{Staged, unwritable},
+};
+
+use super::encoders::{Architecture, Features};
+use super::model::Model;
+use crate::{Error, Result};
+
+type Cause = Box<dyn std::error::Error>;
+
+const FORMAT_VERSION: u32 = 2;
+pub(crate) const CONFIG: &str = "config.json";
+pub(crate) const WEIGHTS: &str = "model.safetensors";
+
+impl Model {
+    /// The names of all files that [`Self::save`] may write.
+    pub const FILES: [&str; 5] = [
+        CONFIG,
+        WEIGHTS,
+        spec::VOCABULARY,
+        transformers::FILES[2],
+        transformers::FILES[3],
+    ];
+
+    /// Those of [`Self::FILES`] that belong to a model that was saved in a folder. Without one, or
+    /// with one that another program wrote, there are none.
+    pub fn files_in(folder: &Path) -> &'static [&'static str] {
+        let folder = Folder::at(folder);
+        match folder
+            .ours(CONFIG, spec::decode_spec)
+            .map(|model| model.config.features)
+        {
+            Ok(Features::Text(_)) => &[CONFIG, WEIGHTS, spec::VOCABULARY],
+            Ok(_) => &[CONFIG, WEIGHTS],
+            Err(_) if transformers::describes(folder) && version(folder).is_ok() => {
+                &transformers::FILES
+            }
+            Err(_) => &[],
+        }
+    }
+
+    /// Writes the model's files into a folder, replacing those of the same names.
+    ///
+    /// If writing fails, a model that was there is untouched. The files of two models are never
+    /// taken for one.
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        for (name, array) in &self.weights {
+            let blame = |problem| Error::Invalid(format!("the tensor {name:?} {problem}"));
+            tensors::check_finite(array).map_err(blame)?;
+        }
+        let mut described = Vec::from_iter(self.describe()?);
+        fs::create_dir_all(folder).map_err(|cause| unwritable(folder, cause))?;
+        let mut files = vec![match &self.config.architecture {
+            Architecture::Pretrained(encoder) => {
+                transformers::stage_weights(&folder.join(WEIGHTS), self, encoder)?
+            }
+            _ => spec::stage_weights(&folder.join(WEIGHTS), self)?,
+        }];
+        // The configuration goes first, and comes back last.
+        described.sort_by_key(|(name, _)| name == CONFIG);
+        for (name, bytes) in described {
+            files.push(Staged::new(&folder.join(name), [&bytes[..]])?);
+        }
+        for name in Self::files_in(folder) {
+            let old = folder.join(name);
+            match fs::remove_file(&old) {
+                Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                    return Err(unwritable(&old, cause));
+                }
+                _ => {}
+            }
+        }
+        files.into_iter().try_for_each(Staged::commit)
+    }
+
+    /// Reads what [`Self::save`] wrote, or a BERT-family classifier that `transformers` saved.
+    pub fn load(folder: &Path) -> Result<Self> {
+        Self::read_folder(folder, None)?.with_head(folder)
+    }
+
+    /// Like [`Self::load`], but also takes a pretrained encoder without a head. That has no labels
+    /// until it is [adapted](Self::adapted).
+    pub fn load_base(folder: &Path) -> Result<Self> {
+        Self::read_folder(folder, None)
+    }
+
+    /// Reads only as much of a model as these texts need, which is quick however large its
+    /// vocabulary is. The result is right for no other text.
+    pub fn load_for(folder: &Path, texts: &[String]) -> Result<Self> {
+        Self::read_folder(folder, Some(texts))?.with_head(folder)
+    }
+
+    fn with_head(self, folder: &Path) -> Result<Self> {
+        let problem = "it has no head that gives a text labels or a number; fine-tune it first, by training with `from`";
+        match self.config.labels.0.is_empty() {
+            true => Err(Error::file(folder, problem)),
+            false => Ok(self),
+        }
+    }
+
+    fn read_folder(folder: &Path, texts: Option<&[String]>) -> Result<Self> {
+        match is_for_transformers(Folder::at(folder))? {
+            true => transformers::load(folder),
+            false => spec::load(folder, texts),
+        }
+    }
+
+    /// All its files but the weights.
+    fn describe(&self) -> Result<Files> {
+        self.config.encoder()?;
+        let files = match (&self.config.architecture, &self.config.features) {
+            (Architecture::Pretrained(encoder), Features::Subwords(features)) => {
+                transformers::describe(self, encoder, features)
+            }
+            _ => spec::describe(self),
+        };
+        files.map_err(|cause| Error::Invalid(format!("the model cannot be described: {cause}")))
+    }
+
+    /// The reverse of [`Self::describe`].
+    fn interpret(folder: Folder) -> Result<Self> {
+        match is_for_transformers(folder)? {
+            true => transformers::interpret(folder),
+            false => Ok(spec::interpret(folder, None)?.0),
+        }
+    }
+}
+
+/// What `config.json` has in every format, unless `transformers` wrote it.
+fn version(folder: Folder) -> Result<u32> {
+    #[derive(serde::Deserialize)]
+    struct Header {
+        format_version: u32,
+    }
+    folder.ours(CONFIG, |bytes| {
+        Ok(serde_json::from_slice::<Header>(bytes)?.format_version)
+    })
+}
+
+/// Which of the two layouts a folder has. It refuses a format that is yet to come.
+fn is_for_transformers(folder: Folder) -> Result<bool> {
+    if !folder.has(CONFIG) {
+        let problem = format!(
+            "there is no {CONFIG} here; name the folder of a finished run, or a model on the Hugging Face Hub as OWNER/NAME"
+        );
+        return Err(Error::file(folder.path, problem));
+    }
+    let is_theirs = transformers::describes(folder);
+    match version(folder) {
+        Ok(1..=FORMAT_VERSION) => Ok(is_theirs),
+        Ok(version) => Err(folder.blame(
+            CONFIG,
+            format!("its format is version {version}, and this wgpu-attn reads up to {FORMAT_VERSION}; use a newer wgpu-attn"),
+        )),
+        Err(_) if is_theirs => Ok(true),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,225 @@
+//! A model as the folder that `transformers` reads and writes.
+
+mod settings;
+mod tokenizer;
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use safetensors::SafeTensors;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use {settings::check_supported, tokenizer::SOURCES as TOKENIZER_FILES};
+
+use super::tensors::{self, Stored};
+use super::{CONFIG, Cause, FORMAT_VERSION, Files, Folder, Staged, WEIGHTS, format_1};
+use crate::classifier::encoders::bert::Entry;
+use crate::classifier::encoders::{Architecture, Features, Pretrained, SubwordFeatures};
+use crate::classifier::files::Inputs;
+use crate::classifier::model::{Columns, Config, HEAD_BIAS, HEAD_WEIGHT, Model};
+use crate::classifier::tasks::{Scaling, Task};
+use crate::{Array, Error, Result, Weights};
+use settings::Settings;
+
+pub(super) const FILES: [&str; 4] = [CONFIG, WEIGHTS, tokenizer::DEFINITION, tokenizer::SETTINGS];
+const PICKLE: &str = "pytorch_model.bin";
+/// The key of [`Extras`] in the configuration.
+const EXTRAS: &str = "wgpu_attn";
+
+/// What `transformers` has no place for. The stored head already has the temperature and the task's
+/// scaling in it, so that `transformers` gives the same outputs.
+#[derive(Serialize, Deserialize)]
+struct Extras {
+    task: Task,
+    temperature: f64,
+    texts: Option<usize>,
+    columns: Columns,
+}
+
+/// Whether a folder's configuration is one of `transformers`.
+pub(super) fn describes(folder: Folder) -> bool {
+    folder
+        .object(CONFIG)
+        .is_ok_and(|it| it.contains_key("model_type"))
+}
+
+/// The model without its weights. One without a head has no labels.
+pub(super) fn interpret(folder: Folder) -> Result<Model> {
+    let settings = Settings::read(folder)?;
+    let parts =
+        || -> Result<_, Cause> { Ok((settings.encoder()?, settings.head()?, extras(&settings)?)) };
+    let (encoder, (task, labels), extras) = parts().map_err(|cause| folder.blame(CONFIG, cause))?;
+    let mut features = tokenizer::load(folder, encoder.longest())?;
+    // `transformers` keeps them even if it gives the model another head.
+    let extras =
+        extras.filter(|it| it.task.name() == task.name() && it.task.rules().check(&labels).is_ok());
+    let Extras {
+        task,
+        temperature,
+        texts,
+        columns,
+    } = extras.unwrap_or(Extras {
+        task,
+        temperature: 1.0,
+        texts: None,
+        columns: Columns::default(),
+    });
+    features.texts = texts;
+    let config = Config {
+        architecture: Architecture::Pretrained(encoder),
+        features: Features::Subwords(features),
+        labels,
+    };
+    Ok(Model {
+        config,
+        task,
+        weights: Weights::new(),
+        temperature,
+        columns,
+    })
+}
+
+fn extras(settings: &Settings) -> Result<Option<Extras>, Cause> {
+    let Some(mut json) = settings.get::<Value>(EXTRAS)? else {
+        return Ok(None);
+    };
+    if settings.get("format_version")? == Some(1) {
+        format_1::upgrade_extras(&mut json);
+    }
+    let extras: Extras =
+        serde_json::from_value(json).map_err(|cause| format!("{EXTRAS}: {cause}"))?;
+    if extras.temperature <= 0.0 {
+        return Err("the temperature must be above 0".into());
+    }
+    if extras
+        .texts
+        .is_some_and(|it| !(1..=Inputs::MOST_TEXTS).contains(&it))
+    {
+        return Err(format!("an example has from 1 to {} texts", Inputs::MOST_TEXTS).into());
+    }
+    Ok(Some(extras))
+}
+
+pub(super) fn load(folder: &Path) -> Result<Model> {
+    let mut model = interpret(Folder::at(folder))?;
+    let path = folder.join(WEIGHTS);
+    if !path.exists() && folder.join(PICKLE).exists() {
+        let problem = format!(
+            "it is a pickle, which can run code and is not read; write a {WEIGHTS} with `save_pretrained` of transformers"
+        );
+        return Err(Error::file(folder.join(PICKLE), problem));
+    }
+    let Architecture::Pretrained(encoder) = &model.config.architecture else {
+        unreachable!("`interpret` gives no other")
+    };
+    model.weights = tensors::mapped(&path, |bytes| {
+        decode(encoder, bytes, model.config.labels.0.len())
+    })
+    .map_err(|cause| Error::file(&path, format!("cannot be read: {cause}")))?
+    .map_err(|cause| Error::file(&path, cause))?;
+    let Scaling { factor, offset } = model.task.scaling(model.temperature);
+    let undoing = Scaling {
+        factor: factor.recip(),
+        offset: -offset / factor,
+    };
+    for (name, array) in &mut model.weights {
+        if let Cow::Owned(plain) = with_scaling(name, array, undoing) {
+            *array = plain;
+        }
+    }
+    Ok(model)
+}
+
+/// The weights in a safetensors file, under our names. Without `outputs` they are the encoder's,
+/// and the pooler's if there is one. Whatever else the file holds belongs to another task.
+fn decode(encoder: &Pretrained, bytes: &[u8], outputs: usize) -> Result<Weights, Cause> {
+    let file = SafeTensors::deserialize(bytes)
+        .map_err(|cause| format!("it is damaged ({cause}); copy or download it again"))?;
+    let find = |entry: &Entry| {
+        let bare = entry.theirs.strip_prefix(encoder.family.names().prefix);
+        let names = [Some(entry.theirs.as_str()), bare].into_iter().flatten();
+        let mut names = names.flat_map(|name| [name.into(), as_in_old_files(name)]);
+        names.find_map(|name| file.tensor(&name).ok())
+    };
+    let [pooler, classifier] = encoder.head_tensors(outputs);
+    let mut entries = encoder.encoder_tensors();
+    if outputs > 0 || pooler.iter().any(|entry| find(entry).is_some()) {
+        entries.extend(pooler);
+    }
+    if outputs > 0 {
+        entries.extend(classifier);
+    }
+    let array = |entry: &Entry| {
+        let view = find(entry).ok_or("is missing")?;
+        if view.shape() != entry.shape {
+            return Err(format!(
+                "has the shape {:?}, not {:?}",
+                view.shape(),
+                entry.shape
+            ));
+        }
+        let array = tensors::decode(&view, None)?;
+        tensors::check_finite(&array).map(|()| array)
+    };
+    let read = |entry: Entry| match array(&entry) {
+        Ok(array) => Ok((entry.ours, array)),
+        Err(problem) => Err(Cause::from(format!(
+            "the tensor {:?} {problem}; use a whole checkpoint, with its own config.json",
+            entry.theirs
+        ))),
+    };
+    entries.into_iter().map(read).collect()
+}
+
+fn as_in_old_files(name: &str) -> String {
+    name.replace("LayerNorm.weight", "LayerNorm.gamma")
+        .replace("LayerNorm.bias", "LayerNorm.beta")
+}
+
+pub(super) fn describe(
+    model: &Model,
+    encoder: &Pretrained,
+    features: &SubwordFeatures,
+) -> Result<Files, Cause> {
+    let extras = Extras {
+        task: model.task.clone(),
+        temperature: model.temperature,
+        texts: features.texts,
+        columns: model.columns.clone(),
+    };
+    let mut settings = settings::describe(encoder, &model.task, &model.config.labels);
+    settings.insert("format_version".into(), FORMAT_VERSION.into());
+    settings.insert(EXTRAS.into(), json!(extras));
+    let mut files = tokenizer::describe(features)?;
+    files.insert(CONFIG.into(), serde_json::to_vec_pretty(&settings)?);
+    Ok(files)
+}
+
+pub(super) fn stage_weights(path: &Path, model: &Model, encoder: &Pretrained) -> Result<Staged> {
+    let (mut arrays, scaling) = (Vec::new(), model.task.scaling(model.temperature));
+    for entry in encoder.tensors(model.config.labels.0.len()) {
+        let absent = || Error::Invalid(format!("the tensor `{}` is missing", entry.ours));
+        let array = model.weights.get(&entry.ours).ok_or_else(absent)?;
+        arrays.push((entry.theirs, with_scaling(&entry.ours, array, scaling)));
+    }
+    let entries = arrays
+        .iter()
+        .map(|(name, it)| Stored::array(name.clone(), it));
+    tensors::stage(path, entries, Some([("format".into(), "pt".into())].into()))
+}
+
+/// A tensor as it is in a model whose outputs are scaled so.
+fn with_scaling<'a>(name: &str, array: &'a Array, scaling: Scaling) -> Cow<'a, Array> {
+    let offset = match name {
+        HEAD_WEIGHT => 0.0,
+        HEAD_BIAS => scaling.offset,
+        _ => return Cow::Borrowed(array),
+    };
+    let scale = |value: &f32| (f64::from(*value) * scaling.factor + offset) as f32;
+    Cow::Owned(Array {
+        shape: array.shape.clone(),
+        values: array.values.iter().map(scale).collect(),
+    })
+}

@@ -1,0 +1,239 @@
+//! Several labels an example: a sigmoid for each under binary cross-entropy, and a threshold.
+
+mod calibration;
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::answer::for_another_task;
+use super::evaluation::{LabelCounts, Scorer};
+use super::prediction::largest;
+use super::{Answer, Evaluation, Feed, Figure, Labels, Prediction, Rules, Scaling, Truths, lists};
+use crate::classifier::files::{LabelForm, LabelledFile};
+use crate::classifier::recipe::{ClassWeights, Recipe};
+use crate::error::ensure;
+use crate::{Graph, Result, Tensor};
+use calibration::{fit_line, fit_thresholds, sigmoid, softplus};
+
+/// Unlike a temperature, thresholds change answers, and fewer examples would set them by luck.
+const FEWEST_TO_CALIBRATE: usize = 30;
+
+/// A label's probability is `sigmoid(logit / temperature + offset)`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SeveralLabels {
+    /// What stood between the training file's labels.
+    separator: Option<String>,
+    /// Whether every training row had a label, so that an answer has at least the likeliest.
+    is_never_empty: bool,
+    offset: f64,
+    /// The probability from which each label is given. Without any, it is a half.
+    thresholds: Vec<f64>,
+}
+
+impl SeveralLabels {
+    fn separator_of<'a>(
+        &'a self,
+        file: &'a LabelledFile,
+        known: &BTreeSet<&String>,
+    ) -> Option<&'a str> {
+        let is_listed = || file.layout.form != LabelForm::Unknown || lists::are_lists(&file.labels);
+        let candidates = lists::SEPARATORS
+            .into_iter()
+            .chain(self.separator.as_deref());
+        let unknown = file.labels.iter().filter(|it| !known.contains(it));
+        match file.layout.separator.as_deref() {
+            None if !is_listed() => lists::commonest_separator(candidates, unknown),
+            given => given,
+        }
+    }
+}
+
+impl Rules for SeveralLabels {
+    fn description(&self) -> &'static str {
+        "several labels an example"
+    }
+
+    fn problem_type(&self) -> &'static str {
+        "multi_label_classification"
+    }
+
+    fn recognises(&self, file: &LabelledFile) -> Result<bool> {
+        Ok(match file.layout.form {
+            _ if file.layout.separator.is_some() => true,
+            LabelForm::Unknown => {
+                lists::are_lists(&file.labels) || lists::are_separated(&file.labels)?
+            }
+            form => form == LabelForm::Lists,
+        })
+    }
+
+    fn read(&self, file: &LabelledFile, known: &Labels) -> Result<(Labels, Truths)> {
+        let whole = BTreeSet::from_iter(&known.0);
+        let separator = self.separator_of(file, &whole);
+        ensure!(separator != Some(""), "`label_separator` must not be empty");
+        let (mut names, mut lengths) = (Vec::new(), Vec::new());
+        for cell in &file.labels {
+            let listed = lists::items(cell).filter(|_| !whole.contains(cell));
+            let own = listed.or_else(|| Some(lists::split(cell, separator?)));
+            let own = own.unwrap_or_else(|| vec![cell.clone()]);
+            lengths.push(own.len());
+            names.extend(own);
+        }
+        let labels = known.extended(&names);
+        let mut numbers = labels.classes(&names).into_iter().flatten();
+        let set = |length| Vec::from_iter(BTreeSet::from_iter(numbers.by_ref().take(length)));
+        let sets = lengths.into_iter().map(set).collect();
+        Ok((labels, Truths::Labels(sets)))
+    }
+
+    fn summarise(&self, truths: &Truths) -> String {
+        let each = truths.labels().flatten().count() as f64 / truths.len() as f64;
+        format!(
+            "with {} labels, {each:.2} an example",
+            truths.distinct_labels()
+        )
+    }
+
+    fn check(&self, labels: &Labels) -> Result<()> {
+        ensure!(
+            [0, labels.0.len()].contains(&self.thresholds.len())
+                && self.thresholds.iter().all(|it| (0.0..=1.0).contains(it)),
+            "each label needs a threshold from 0 to 1"
+        );
+        labels.check(1, "labels")
+    }
+
+    fn learn(&mut self, file: &LabelledFile, training: &Truths) {
+        *self = Self {
+            separator: self.separator_of(file, &BTreeSet::new()).map(String::from),
+            is_never_empty: training.labels().all(|it| !it.is_empty()),
+            ..Self::default()
+        };
+    }
+
+    fn adjust(&self, recipe: &mut Recipe) {
+        recipe.label_smoothing = 0.0;
+    }
+
+    /// Each label's log odds. From 0, a run would spend its start on learning that most labels are absent.
+    fn first_bias(&self, training: &Truths, outputs: usize) -> Option<Vec<f32>> {
+        let log_odds =
+            |count| ((count as f32 + 0.5) / ((training.len() - count) as f32 + 0.5)).ln();
+        Some(training.counts(outputs).into_iter().map(log_odds).collect())
+    }
+
+    fn loss(
+        &self,
+        graph: &mut Graph,
+        outputs: Tensor,
+        recipe: &Recipe,
+        training: &Truths,
+    ) -> Result<Feed> {
+        let (width, smoothing) = (outputs.width(), recipe.label_smoothing);
+        let weight = |count: usize| (training.len() - count).max(1) as f32 / count.max(1) as f32;
+        let weights = match recipe.class_weights {
+            ClassWeights::None => Vec::new(),
+            ClassWeights::Balanced => training.counts(width).into_iter().map(weight).collect(),
+        };
+        let targets = graph.binary_cross_entropy(outputs, &weights)?;
+        Ok(Box::new(move |batch, truths| {
+            let wanted = |is_given| 0.5 * smoothing + (1.0 - smoothing) * f32::from(is_given);
+            Ok(batch.numbers(targets, ticks(truths, width)?.into_iter().map(wanted)))
+        }))
+    }
+
+    fn calibrate(&mut self, outputs: &[f32], truths: &Truths) -> Result<f64> {
+        let width = outputs.len() / truths.len();
+        let ticks = ticks(truths, width)?;
+        if truths.len() < FEWEST_TO_CALIBRATE {
+            return Ok(1.0);
+        }
+        let line @ Scaling { factor, offset } = fit_line(outputs, &ticks);
+        self.thresholds = fit_thresholds(outputs, line, &ticks, width);
+        self.offset = offset;
+        Ok(factor.recip())
+    }
+
+    fn scaling(&self) -> Scaling {
+        Scaling {
+            factor: 1.0,
+            offset: self.offset,
+        }
+    }
+
+    fn decode(&self, mut logits: Vec<f64>) -> Prediction {
+        let passes =
+            |label: &usize| sigmoid(logits[*label]) >= *self.thresholds.get(*label).unwrap_or(&0.5);
+        let mut labels = Vec::from_iter((0..logits.len()).filter(passes));
+        if labels.is_empty() && self.is_never_empty {
+            labels.push(largest(&logits).0);
+        }
+        labels.sort_by(|a, b| logits[*b].total_cmp(&logits[*a]));
+        logits.iter_mut().for_each(|it| *it = -softplus(-*it));
+        Prediction {
+            answer: Answer::Labels(labels),
+            log_probabilities: logits,
+        }
+    }
+
+    fn scorer(&self) -> Box<dyn Scorer> {
+        Box::<Sums>::default()
+    }
+}
+
+/// `[examples, width]`: whether an example has a label.
+fn ticks(truths: &Truths, width: usize) -> Result<Vec<bool>> {
+    let Truths::Labels(sets) = truths else {
+        return Err(for_another_task());
+    };
+    let mut ticks = vec![false; sets.len() * width];
+    for (row, labels) in ticks.chunks_mut(width).zip(sets) {
+        let known = labels.iter().filter(|it| (**it as usize) < width);
+        known.for_each(|label| row[*label as usize] = true);
+    }
+    Ok(ticks)
+}
+
+#[derive(Default)]
+struct Sums {
+    evaluation: Evaluation,
+    labels: LabelCounts,
+    loss: f64,
+}
+
+impl Scorer for Sums {
+    fn add(&mut self, prediction: &Prediction, truth: Answer) -> Result<()> {
+        let Answer::Labels(wanted) = &truth else {
+            return Err(for_another_task());
+        };
+        let (given, logs) = (prediction.answer.labels(), &prediction.log_probabilities);
+        self.labels.add(wanted, given);
+        // The probability of what is true of a label.
+        let of_truth = |label: usize| match (logs.get(label), wanted.binary_search(&label)) {
+            (None, _) => 0.0,
+            (Some(log), Ok(_)) => log.exp(),
+            (Some(log), Err(_)) => -log.exp_m1(),
+        };
+        let losses = (0..logs.len()).map(|label| -of_truth(label).max(f64::MIN_POSITIVE).ln());
+        self.loss += losses.sum::<f64>() / logs.len() as f64;
+        let [wanted, given] = [&wanted[..], given].map(BTreeSet::from_iter);
+        let wrong = wanted.symmetric_difference(&given);
+        let size = wrong.map(|label| 1.0 - of_truth(**label)).reduce(f64::max);
+        self.evaluation.count(prediction, truth, size);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Evaluation {
+        let mut it = self.evaluation;
+        it.classes = self.labels.scores();
+        it.balanced = it.macro_f1();
+        it.figures = vec![
+            Figure::share("micro_f1", "micro-F1", self.labels.micro_f1()),
+            Figure::share("macro_f1", "macro-F1", it.macro_f1()),
+            Figure::share("exact_match", "exact match", it.accuracy()).minor(),
+            Figure::number("loss", "loss", self.loss / it.examples() as f64),
+        ];
+        it
+    }
+}

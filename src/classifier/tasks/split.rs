@@ -1,0 +1,83 @@
+//! Holding out rows for validation.
+
+use super::Truths;
+use crate::Result;
+use crate::error::ensure;
+
+/// `0..len` in a random order that is the same on every platform.
+pub(crate) fn shuffled(len: usize, seed: u64) -> Vec<usize> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut order: Vec<_> = (0..len).collect();
+    for last in (1..len).rev() {
+        order.swap(last, random.u32(..=last as u32) as usize);
+    }
+    order
+}
+
+/// Splits examples at random into rows for training and for validation, by their numbers.
+///
+/// Each class gives `fraction` of its rows, to within one, but keeps at least one for training.
+pub fn hold_out(classes: &[u32], fraction: f64, seed: u64) -> Result<[Vec<usize>; 2]> {
+    ensure!(
+        (0.0..1.0).contains(&fraction),
+        "the validation share must be at least 0 and below 1, but it is {fraction}"
+    );
+    let mut order = shuffled(classes.len(), seed);
+    order.sort_by_key(|row| classes[*row]);
+    let (mut training, mut validation) = (Vec::new(), Vec::new());
+    // What rounding leaves over goes to the next class, so that many small classes still give their share.
+    let mut owed = 0.0;
+    for rows in order.chunk_by(|a, b| classes[*a] == classes[*b]) {
+        owed += fraction * rows.len() as f64;
+        let held = (owed.round() as usize).min(rows.len() - 1);
+        owed = (owed - held as f64).min(0.5);
+        validation.extend(&rows[..held]);
+        training.extend(&rows[held..]);
+    }
+    training.sort_unstable();
+    validation.sort_unstable();
+    Ok([training, validation])
+}
+
+impl Truths {
+    /// For [`hold_out`]: groups that should each give their share. An example goes with its rarest
+    /// label, or with the numbers next to its own.
+    pub fn strata(&self, labels: usize) -> Vec<u32> {
+        const NEIGHBOURS: usize = 20;
+        if let Self::Number(numbers) = self {
+            let mut order = Vec::from_iter(0..numbers.len());
+            order.sort_by(|a, b| numbers[*a].total_cmp(&numbers[*b]));
+            let mut strata = vec![0; numbers.len()];
+            for (rank, example) in order.into_iter().enumerate() {
+                strata[example] = (rank / NEIGHBOURS) as u32;
+            }
+            return strata;
+        }
+        let counts = self.counts(labels);
+        let rarest = |own: &[u32]| own.iter().copied().min_by_key(|it| counts[*it as usize]);
+        self.labels()
+            .map(|own| rarest(own).unwrap_or(u32::MAX))
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_class_gives_its_share_and_keeps_a_row() {
+        let classes = [vec![0; 100], vec![1; 20], vec![2; 1]].concat();
+        let [training, validation] = hold_out(&classes, 0.1, 7).unwrap();
+        let held = |class| {
+            validation
+                .iter()
+                .filter(|row| classes[**row] == class)
+                .count()
+        };
+        assert_eq!([held(0), held(1), held(2)], [10, 2, 0]);
+        assert_eq!(training.len() + validation.len(), 121);
+        assert!(training.iter().all(|row| !validation.contains(row)));
+        assert_ne!(validation, hold_out(&classes, 0.1, 8).unwrap()[1]);
+    }
+}

@@ -1,0 +1,50 @@
+//! Answers and figures in words and as JSON. It knows their shapes, and no task.
+
+use serde_json::Value;
+use wgpu_attn::model::{Answer, Figure};
+
+use super::output::percent;
+
+/// Stands between several labels, where `train` would read them again.
+const SEPARATOR: &str = "|";
+
+/// What an answer of its shape is called.
+pub fn key(answer: &Answer) -> &'static str {
+    match answer {
+        Answer::Label(_) => "label",
+        Answer::Labels(_) => "labels",
+        Answer::Number(_) => "value",
+    }
+}
+
+pub fn json(answer: &Answer, labels: &[String]) -> Value {
+    match answer {
+        Answer::Label(label) => labels[*label].as_str().into(),
+        Answer::Labels(given) => given.iter().map(|it| labels[*it].as_str()).collect(),
+        Answer::Number(number) => (*number).into(),
+    }
+}
+
+/// For a cell of a table.
+pub fn text(answer: &Answer, labels: &[String]) -> String {
+    match answer {
+        Answer::Number(value) => number(*value, 6),
+        _ => Vec::from_iter(answer.labels().iter().map(|it| labels[*it].as_str())).join(SEPARATOR),
+    }
+}
+
+pub fn figure(figure: &Figure) -> String {
+    match figure.value {
+        value if !value.is_finite() => "–".into(),
+        value if figure.is_share => percent(value),
+        value => number(value, 4),
+    }
+}
+
+/// With so many decimals, or with an exponent if it is too small to have two digits in them.
+fn number(value: f64, decimals: usize) -> String {
+    match value.abs() {
+        size if size > 0.0 && size < 0.1_f64.powi(decimals as i32 - 1) => format!("{value:.3e}"),
+        _ => format!("{value:.decimals$}"),
+    }
+}
