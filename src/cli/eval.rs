@@ -24,7 +24,7 @@ pub struct Options {
     /// The folder that `train` wrote, or a BERT-family classifier by its folder or Hugging Face name
     model: PathBuf,
     /// Labelled examples, in any format that `train` reads [default: the max-index task]
-    data: Option<PathBuf>,
+    data: Vec<PathBuf>,
     /// The rows in an example of the max-index task [default: as in training]
     #[arg(long, conflicts_with = "data", value_parser = positive)]
     seq_len: Option<usize>,
@@ -36,10 +36,10 @@ pub struct Options {
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     let model = Model::load(&locate(&options.model)?)?;
-    let held_out = match (&options.data, &model.config.features) {
-        (Some(path), _) => {
+    let held_out = match (DataFile::at_all(&options.data), &model.config.features) {
+        (Some(data), _) => {
             let reading = options.reading.options(Default::default());
-            HeldOut::read(&DataFile::at(path), &reading, &model, &mut Notes::default())?
+            HeldOut::read(&data, &reading, &model, &mut Notes::default())?
         }
         (None, Features::MaxIndex(task)) => {
             HeldOut::max_index(task, options.seq_len.unwrap_or(task.seq_len))?

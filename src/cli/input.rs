@@ -3,20 +3,28 @@
 use std::path::Path;
 
 use anyhow::Result;
-use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{ArgGroup, Args};
 use serde::de::DeserializeOwned;
 use wgpu_attn::Device;
-use wgpu_attn::files::{Hints, Inputs, ReadOptions};
+use wgpu_attn::files::{Format, Hints, Inputs, ReadOptions};
 use wgpu_attn::model::{Model, Predictor};
 
+const FORMATS: [(&str, &str); 4] = [
+    ("lines", "One text a line"),
+    ("csv", "A table with commas, semicolons or bars"),
+    ("tsv", "A table with tabs"),
+    ("jsonl", "One JSON object a line, or an array of them"),
+];
+
 #[derive(Args, Default)]
+#[command(group(ArgGroup::new("table").args(["data", "input_format"]).multiple(true)))]
 pub struct Reading {
     /// The column of texts, by name or by number from 1; repeat it for several texts an example
     #[arg(
         long = "text-column",
         value_name = "COLUMN",
-        requires = "data",
+        requires = "table",
         help_heading = "Data"
     )]
     text_columns: Vec<String>,
@@ -24,7 +32,7 @@ pub struct Reading {
     #[arg(
         long = "label-column",
         value_name = "COLUMN",
-        requires = "data",
+        requires = "table",
         help_heading = "Data"
     )]
     label_columns: Vec<String>,
@@ -32,11 +40,23 @@ pub struct Reading {
     #[arg(
         long,
         value_name = "TEXT",
-        requires = "data",
+        requires = "table",
         allow_hyphen_values = true,
         help_heading = "Data"
     )]
     label_separator: Option<String>,
+    /// Keep labels apart that differ only in letter case, spacing or the spelling of a number
+    #[arg(long, help_heading = "Data")]
+    exact_labels: bool,
+    /// In a table of numbers with a row a step, the column that names each row's sequence
+    #[arg(long, value_name = "COLUMN", requires = "table", help_heading = "Data")]
+    series_column: Option<String>,
+    /// The format [default: what a file's name and content show; lines on standard input]
+    #[arg(long, value_name = "FORMAT", value_parser = one_of::<Format>(FORMATS), help_heading = "Data")]
+    input_format: Option<Format>,
+    /// The sheet of a workbook that has several
+    #[arg(long, value_name = "NAME", requires = "data", help_heading = "Data")]
+    sheet: Option<String>,
     /// The encoding, such as windows-1252 [default: UTF-8, or UTF-16 by its mark]
     #[arg(long, help_heading = "Data")]
     encoding: Option<String>,
@@ -48,16 +68,21 @@ impl Reading {
             text_columns: self.text_columns.clone(),
             label_columns: self.label_columns.clone(),
             label_separator: self.label_separator.clone(),
+            exact_labels: self.exact_labels,
+            series_column: self.series_column.clone(),
+            input_format: self.input_format,
+            sheet: self.sheet.clone(),
             encoding: self.encoding.clone(),
             hints,
+            ..ReadOptions::default()
         }
     }
 }
 
 /// The examples of `--text` and `--pair`. A single text goes with each of several pairs.
-pub fn typed(texts: &[String], pairs: &[String]) -> Result<Inputs> {
+pub fn typed(texts: &[String], pairs: &[String], model: &Model) -> Result<Inputs> {
     if pairs.is_empty() {
-        return Ok(Inputs::Texts(texts.into()));
+        return Ok(model.hints().placed(Inputs::Texts(texts.into())));
     }
     anyhow::ensure!(
         [1, pairs.len()].contains(&texts.len()),

@@ -12,16 +12,15 @@ use wgpu_attn::model::Download;
 use super::Cli;
 use super::output::{note, printable};
 
-/// The library names a setting by its field, in backticks. The fields of `train`'s options have the same names.
+/// The library names a setting by its field, in backticks. The options' fields have the same names.
 pub fn with_options(message: &str) -> String {
     let mut message = printable(message);
     if message.contains('`') {
         let cli = Cli::command();
-        for argument in cli
-            .find_subcommand("train")
+        let commands = ["train", "predict"]
             .into_iter()
-            .flat_map(|it| it.get_arguments())
-        {
+            .filter_map(|it| cli.find_subcommand(it));
+        for argument in commands.flat_map(|it| it.get_arguments()) {
             if let Some(option) = argument.get_long() {
                 message =
                     message.replace(&format!("`{}`", argument.get_id()), &format!("--{option}"));

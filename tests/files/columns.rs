@@ -109,6 +109,7 @@ fn hints_settle_a_file_of_one_row() {
         label_columns: vec!["team".into()],
         texts: Some(1),
         labels: vec!["lost post".into(), "money".into()],
+        ..Default::default()
     };
     let options = ReadOptions {
         hints,

@@ -1,15 +1,23 @@
 //! What reading a file gives.
 
-use super::Layout;
+use std::mem;
+use std::path::Path;
+
+use super::limits::EXAMPLES;
+use super::source::Entry;
+use super::{LabelForm, Layout, Problem};
 
 /// The examples of a labelled file, in the file's order.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct LabelledFile {
     /// At least one input.
     pub inputs: Inputs,
     /// Each input's label, as written. Where the format itself lists several, they are a JSON list.
     /// A [`Task`](crate::model::Task) makes sense of them.
     pub labels: Vec<String>,
+    /// Each input's value in the [`group_column`](super::ReadOptions::group_column), if there is one.
+    pub groups: Vec<String>,
     /// How the file was understood.
     pub layout: Layout,
     /// What the user should be told, such as which lines were left out and why.
@@ -17,14 +25,59 @@ pub struct LabelledFile {
 }
 
 impl LabelledFile {
-    /// Leaves out the examples whose label fails the test, and counts them.
-    pub(crate) fn retain(&mut self, keeps: impl Fn(&str, &Layout) -> bool) -> usize {
-        let are_kept = Vec::from_iter(self.labels.iter().map(|it| keeps(it, &self.layout)));
-        if are_kept.contains(&false) {
+    /// Without any labels yet.
+    pub(super) fn new(inputs: Inputs, layout: Layout) -> Self {
+        Self {
+            inputs,
+            labels: Vec::new(),
+            groups: Vec::new(),
+            layout,
+            notes: Vec::new(),
+        }
+    }
+
+    /// Leaves out the examples whose label stands for none, with a note.
+    pub(crate) fn leave_out_missing(&mut self, is_missing: impl Fn(&str) -> bool) {
+        let are_kept = Vec::from_iter(self.labels.iter().map(|it| !is_missing(it)));
+        let missing = are_kept.iter().filter(|it| !**it).count();
+        if missing > 0 {
             self.inputs.retain(|example| are_kept[example]);
             retain_by_index(&mut self.labels, |example| are_kept[example]);
+            retain_by_index(&mut self.groups, |example| are_kept[example]);
+            let note = format!("left out, as their label is a missing value: {missing} records");
+            self.notes.push(note);
         }
-        are_kept.len() - self.labels.len()
+    }
+
+    /// Adds the examples of a further file.
+    pub(super) fn append(&mut self, name: &Path, other: Self) -> Result<(), Problem> {
+        EXAMPLES.check(self.labels.len() + other.labels.len())?;
+        let (name, layout) = (name.display(), other.layout);
+        match (&mut self.inputs, other.inputs) {
+            (Inputs::Texts(all), Inputs::Texts(more)) => all.extend(more),
+            (Inputs::SeveralTexts(all), Inputs::SeveralTexts(more)) => all.extend(more),
+            (Inputs::Vectors(all), Inputs::Vectors(more)) if all.features == more.features => {
+                all.lengths.extend(more.lengths);
+                all.values.extend(more.values);
+            }
+            _ => {
+                return Err(format!(
+                    "its examples ({layout}) are not of the first file's kind ({}); give all files the same columns",
+                    self.layout
+                ));
+            }
+        }
+        if layout.to_string() != self.layout.to_string() {
+            self.notes.push(format!("{name}: {layout}"));
+        }
+        (self.notes).extend(other.notes.iter().map(|it| format!("{name}: {it}")));
+        if layout.form == LabelForm::Lists {
+            self.layout.form = layout.form;
+        }
+        self.layout.declared.extend(layout.declared);
+        self.labels.extend(other.labels);
+        self.groups.extend(other.groups);
+        Ok(())
     }
 }
 
@@ -77,6 +130,14 @@ impl Inputs {
         }
     }
 
+    /// What they are called.
+    pub(crate) fn word(&self) -> &'static str {
+        match self {
+            Self::Vectors(_) => "sequences",
+            _ => "texts",
+        }
+    }
+
     /// Keeps the examples whose numbers pass the test.
     pub fn retain(&mut self, keeps: impl Fn(usize) -> bool) {
         match self {
@@ -98,18 +159,27 @@ impl Inputs {
     }
 
     /// No examples yet, of the kind that a layout gives.
-    pub(super) fn for_texts_of(layout: &Layout) -> Self {
-        match layout.texts.len() {
-            ..=1 => Self::Texts(Vec::new()),
-            _ => Self::SeveralTexts(Vec::new()),
+    pub(super) fn for_entries_of(layout: &Layout) -> Self {
+        match (layout.texts.len(), layout.numbers.len()) {
+            (..=1, 0) => Self::Texts(Vec::new()),
+            (_, 0) => Self::SeveralTexts(Vec::new()),
+            (_, numbers) => Self::Vectors(VectorSequences {
+                features: if layout.series.is_some() { numbers } else { 1 },
+                ..VectorSequences::default()
+            }),
         }
     }
 
-    pub(super) fn push_texts(&mut self, texts: Vec<String>) {
+    /// Takes an entry's input. One without any steps gets a step of zeros.
+    pub(super) fn push(&mut self, entry: &mut Entry) {
         match self {
-            Self::Texts(all) => all.extend(texts),
-            Self::SeveralTexts(all) => all.push(texts),
-            Self::Vectors(_) => unreachable!("only the readers of texts push them"),
+            Self::Texts(all) => all.push(entry.texts.pop().unwrap_or_default()),
+            Self::SeveralTexts(all) => all.push(mem::take(&mut entry.texts)),
+            Self::Vectors(all) => {
+                entry.steps.resize(entry.steps.len().max(all.features), 0.0);
+                all.lengths.push(entry.steps.len() / all.features);
+                all.values.append(&mut entry.steps);
+            }
         }
     }
 }

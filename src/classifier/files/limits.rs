@@ -55,3 +55,29 @@ impl Limit {
         }
     }
 }
+
+/// The most records that a format and its columns are worked out from.
+#[derive(Clone, Copy)]
+pub struct Sample(pub usize);
+
+impl Sample {
+    pub const OF_A_FILE: Self = Self(2_000);
+    pub const BYTES: usize = 4 << 20;
+
+    /// Takes the first items, and fewer if they are large.
+    pub fn take<T>(
+        self,
+        items: &mut impl Iterator<Item = Result<T, Problem>>,
+        bytes_of: impl Fn(&T) -> usize,
+    ) -> Result<Vec<T>, Problem> {
+        let (mut sample, mut bytes) = (Vec::new(), 0);
+        while sample.len() < self.0
+            && (bytes < Self::BYTES || sample.len() < 2)
+            && let Some(item) = items.next().transpose()?
+        {
+            bytes += bytes_of(&item);
+            sample.push(item);
+        }
+        Ok(sample)
+    }
+}

@@ -1,28 +1,27 @@
 //! A text file as numbered lines.
 
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::limits::RECORD_BYTES;
-use super::origin::Content;
-use super::wording::{at_line, quoted, unreadable};
+use super::limits::{RECORD_BYTES, Sample};
+use super::source::Place;
+use super::table::read_object;
+use super::wording::{quoted, unreadable};
 use super::{Problem, ReadOptions};
-
-/// A file's format and columns are worked out from at most this many lines and bytes.
-const SAMPLE_LINES: usize = 2_000;
-const SAMPLE_BYTES: usize = 4 << 20;
 
 /// The first line ending is looked for this far into the file.
 const FIRST_LINE_BYTES: u64 = 1 << 16;
 
 #[derive(Clone)]
 pub struct Line {
-    /// Counted from 1, as editors do.
-    pub number: usize,
+    pub place: Place,
     /// Without the line ending.
     pub text: String,
+    /// Whether it has replacement characters in place of bytes that are no text.
+    pub is_garbled: bool,
 }
 
 impl Line {
@@ -33,22 +32,24 @@ impl Line {
 
 pub struct Lines {
     reader: Box<dyn BufRead + Send>,
-    terminator: u8,
-    /// The encoding that the user named, unless that is UTF-8.
-    encoding: Option<&'static Encoding>,
-    number: usize,
+    /// `None` where a record ends with its JSON object.
+    terminator: Option<u8>,
+    /// Whether a decoder has already replaced any bad bytes.
+    is_transcoded: bool,
+    count: usize,
     buffer: Vec<u8>,
+    peeked: VecDeque<Line>,
 }
 
 impl Lines {
-    pub fn open(content: Content, options: &ReadOptions) -> Result<Self, Problem> {
-        let mut lines = Self::stream(content, options)?;
+    pub fn open(bytes: impl Read + Send + 'static, options: &ReadOptions) -> Result<Self, Problem> {
+        let mut lines = Self::stream(bytes, options)?;
         let mut start = Vec::new();
         (&mut lines.reader)
             .take(FIRST_LINE_BYTES)
             .read_to_end(&mut start)
             .map_err(unreadable)?;
-        lines.terminator = terminator(&start);
+        lines.terminator = Some(terminator(&start));
         lines.reader = Box::new(Cursor::new(start).chain(lines.reader));
         Ok(lines)
     }
@@ -58,22 +59,13 @@ impl Lines {
         bytes: impl Read + Send + 'static,
         options: &ReadOptions,
     ) -> Result<Self, Problem> {
-        let encoding = options
-            .encoding
-            .as_deref()
-            .map(encoding_named)
-            .transpose()?;
-        let encoding = encoding.filter(|&encoding| encoding != UTF_8);
-        let mut bytes = BufReader::new(bytes);
+        let encoding = Some(encoding_of(options)?).filter(|it| *it != UTF_8);
+        let mut bytes = BufReader::with_capacity(FIRST_LINE_BYTES as usize, bytes);
         // The decoder waits for three bytes, in case they are a byte-order mark.
-        let starts_as_ascii = bytes
-            .fill_buf()
-            .map_err(unreadable)?
-            .first()
-            .is_none_or(u8::is_ascii);
+        let start = bytes.fill_buf().map_err(unreadable)?;
         let reader: Box<dyn BufRead + Send> = match encoding {
-            None if starts_as_ascii => Box::new(bytes),
-            // UTF-8 passes through unrepaired, so that a bad byte is reported and not replaced.
+            None if start.first().is_none_or(u8::is_ascii) => Box::new(bytes),
+            // UTF-8 passes through unrepaired, so that a bad byte is noticed.
             _ => Box::new(BufReader::new(
                 DecodeReaderBytesBuilder::new()
                     .encoding(encoding)
@@ -84,60 +76,90 @@ impl Lines {
             )),
         };
         Ok(Self {
-            terminator: b'\n',
             reader,
-            encoding,
-            number: 0,
+            terminator: Some(b'\n'),
+            is_transcoded: encoding.is_some(),
+            count: 0,
             buffer: Vec::new(),
+            peeked: VecDeque::new(),
         })
     }
 
-    /// The first lines of the file.
-    pub fn sample(self) -> Result<Vec<Line>, Problem> {
-        let mut sample = Vec::new();
-        let mut bytes = 0;
-        for line in self.take(SAMPLE_LINES) {
-            let line = line?;
-            bytes += line.text.len();
-            sample.push(line);
-            if bytes > SAMPLE_BYTES {
-                break;
-            }
-        }
-        Ok(sample)
+    /// The first bytes, as far as they have come.
+    pub fn start(&mut self) -> Result<&[u8], Problem> {
+        self.reader.fill_buf().map_err(unreadable)
+    }
+
+    /// Makes a line of each JSON object, however the objects are laid out.
+    pub fn by_objects(self) -> Self {
+        let terminator = None;
+        Self { terminator, ..self }
+    }
+
+    pub fn are_objects(&self) -> bool {
+        self.terminator.is_none()
+    }
+
+    /// The first lines, which stay to be read.
+    pub fn peek(&mut self, sample: Sample) -> Result<Vec<Line>, Problem> {
+        let lines = sample.take(self, |line| line.text.len())?;
+        self.peeked = lines.iter().cloned().collect();
+        Ok(lines)
     }
 
     pub fn without_blanks(self) -> impl Iterator<Item = Result<Line, Problem>> {
         self.filter(|line| !line.as_ref().is_ok_and(Line::is_blank))
     }
 
-    fn read_text(&mut self) -> Result<Option<String>, Problem> {
+    /// Counts the lines and bytes that are left, far faster than they could be read, until `check` fails.
+    pub fn measure(
+        mut self,
+        check: impl Fn(usize, u64) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        let (mut lines, mut bytes, terminator) = (0, 0, self.terminator.unwrap_or(b'\n'));
+        while let piece @ [_, ..] = self.start()? {
+            let length = piece.len();
+            lines += piece.iter().filter(|it| **it == terminator).count();
+            bytes += length as u64;
+            self.reader.consume(length);
+            check(lines, bytes)?;
+        }
+        Ok(())
+    }
+
+    fn fill_buffer(&mut self) -> io::Result<()> {
         self.buffer.clear();
         let mut bounded = (&mut self.reader).take(RECORD_BYTES.most as u64 + 1);
-        if bounded
-            .read_until(self.terminator, &mut self.buffer)
-            .map_err(unreadable)?
-            == 0
-        {
+        match self.terminator {
+            Some(byte) => bounded.read_until(byte, &mut self.buffer).map(drop),
+            None => read_object(&mut bounded, &mut self.buffer),
+        }
+    }
+
+    fn read(&mut self, place: &Place) -> Result<Option<Line>, Problem> {
+        self.fill_buffer().map_err(unreadable)?;
+        RECORD_BYTES.check(self.buffer.len())?;
+        if self.buffer.is_empty() {
             return Ok(None);
         }
-        RECORD_BYTES.check(self.buffer.len())?;
-        let is_misdecoded =
-            |text: &str| self.encoding.is_some() && text.contains(char::REPLACEMENT_CHARACTER);
-        match str::from_utf8(&self.buffer) {
-            Ok(text) if text.contains('\0') => Err("this is not text, as it holds zero bytes; \
-                if the file is UTF-16, say so with `encoding` utf-16le"
-                .into()),
-            // Files that were joined end to end have byte-order marks inside.
-            Ok(text) if !is_misdecoded(text) => {
-                Ok(Some(text.trim_matches(['\r', '\n', '\u{feff}']).to_owned()))
+        if self.buffer.contains(&0) {
+            let zeros = self.buffer.iter_mut().filter(|it| **it == 0);
+            let zeros = zeros.map(|it| *it = b' ').count();
+            if self.count == 1 && zeros > 1 && 4 * zeros > self.buffer.len() {
+                return Err("this is not text, as it is full of zero bytes; \
+                    if the file is UTF-16, say so with `encoding` utf-16le"
+                    .into());
             }
-            _ => Err(format!(
-                "this is not {} text; save the file as UTF-8, or name its encoding with \
-                 `encoding` (such as windows-1252, shift_jis or gbk)",
-                self.encoding.unwrap_or(UTF_8).name()
-            )),
         }
+        let valid = str::from_utf8(&self.buffer);
+        let text = valid.map_or_else(|_| String::from_utf8_lossy(&self.buffer), Into::into);
+        Ok(Some(Line {
+            place: place.clone(),
+            is_garbled: valid.is_err()
+                || self.is_transcoded && text.contains(char::REPLACEMENT_CHARACTER),
+            // Files that were joined end to end have byte-order marks inside.
+            text: text.trim_matches(['\r', '\n', '\u{feff}']).to_owned(),
+        }))
     }
 }
 
@@ -145,22 +167,34 @@ impl Iterator for Lines {
     type Item = Result<Line, Problem>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.number += 1;
-        let number = self.number;
-        Some(match self.read_text().transpose()? {
-            Ok(text) => Ok(Line { number, text }),
-            Err(problem) => Err(at_line(number, problem)),
+        self.peeked.pop_front().map(Ok).or_else(|| {
+            self.count += 1;
+            let place = match self.terminator {
+                Some(_) => Place::Line(self.count),
+                None => Place::Record(self.count),
+            };
+            self.read(&place).map_err(|it| place.blame(it)).transpose()
         })
     }
 }
 
-fn encoding_named(label: &str) -> Result<&'static Encoding, Problem> {
+fn encoding_of(options: &ReadOptions) -> Result<&'static Encoding, Problem> {
+    let label = options.encoding.as_deref().unwrap_or("utf-8");
     Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
         format!(
             "`encoding` {} is not known; use a name such as windows-1252, latin1 or shift_jis",
             quoted(label)
         )
     })
+}
+
+/// What is wrong with a [garbled](Line::is_garbled) line.
+pub fn not_text(options: &ReadOptions) -> Problem {
+    format!(
+        "this is not {} text; save the file as UTF-8, or name its encoding with \
+         `encoding` (such as windows-1252, shift_jis or gbk)",
+        encoding_of(options).unwrap_or(UTF_8).name()
+    )
 }
 
 /// The first line's ending decides, so that a stray carriage return in a text splits no record.

@@ -4,25 +4,31 @@ use std::fs::{self, File};
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::{fmt, iter};
 
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
 use super::wording::unreadable;
 
-/// A file or folder of examples. Only its name is serialised.
+/// A file or folder of examples, or several that are read as one. Only the names are serialised.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(from = "PathBuf", into = "String")]
+#[serde(try_from = "Names", into = "Names")]
 pub struct DataFile {
     name: PathBuf,
     bytes: Option<Arc<[u8]>>,
+    /// They have no others of their own.
+    others: Vec<Self>,
 }
 
 impl DataFile {
     /// A file in memory. The ending of `name` helps to tell its format.
     pub fn from_bytes(name: impl Into<PathBuf>, bytes: impl Into<Vec<u8>>) -> Self {
-        let (name, bytes) = (name.into(), Some(bytes.into().into()));
-        Self { name, bytes }
+        let bytes = Some(bytes.into().into());
+        Self {
+            bytes,
+            ..Self::at(name)
+        }
     }
 
     /// A file or folder on the disk.
@@ -30,9 +36,30 @@ impl DataFile {
         path.into().into()
     }
 
-    /// Its path, or the name that it was given.
+    /// These files or folders one after another, unless there are none.
+    pub fn at_all(paths: impl IntoIterator<Item: Into<PathBuf>>) -> Option<Self> {
+        paths.into_iter().map(Self::at).reduce(Self::followed_by)
+    }
+
+    /// Its examples, and then those of another.
+    pub fn followed_by(mut self, mut next: Self) -> Self {
+        let rest = std::mem::take(&mut next.others);
+        self.others.extend(iter::once(next).chain(rest));
+        self
+    }
+
+    /// Its path, or the name that it was given. Of several, that of the first.
     pub fn name(&self) -> &Path {
         &self.name
+    }
+
+    /// Those of all.
+    pub fn names(&self) -> impl Iterator<Item = &Path> {
+        self.parts().map(Self::name)
+    }
+
+    pub(super) fn parts(&self) -> impl Iterator<Item = &Self> {
+        iter::once(self).chain(&self.others)
     }
 
     pub(super) fn is_folder(&self) -> bool {
@@ -55,19 +82,53 @@ impl DataFile {
 
 impl From<PathBuf> for DataFile {
     fn from(name: PathBuf) -> Self {
-        Self { name, bytes: None }
+        let (bytes, others) = (None, Vec::new());
+        Self {
+            name,
+            bytes,
+            others,
+        }
     }
 }
 
-impl From<DataFile> for String {
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Names {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl TryFrom<Names> for DataFile {
+    type Error = &'static str;
+
+    fn try_from(names: Names) -> Result<Self, Self::Error> {
+        match names {
+            Names::One(name) => Ok(Self::at(name)),
+            Names::Several(names) => Self::at_all(names).ok_or("no file is named"),
+        }
+    }
+}
+
+impl From<DataFile> for Names {
     fn from(file: DataFile) -> Self {
-        file.name.to_string_lossy().into()
+        Self::Several(file.names().map(|it| it.to_string_lossy().into()).collect())
     }
 }
 
-impl std::fmt::Debug for DataFile {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_tuple("DataFile").field(&self.name).finish()
+impl fmt::Debug for DataFile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_list().entries(self.names()).finish()
+    }
+}
+
+/// Such as `a.csv and 2 more`.
+impl fmt::Display for DataFile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.name.display())?;
+        match self.others.len() {
+            0 => Ok(()),
+            others => write!(f, " and {others} more"),
+        }
     }
 }
 

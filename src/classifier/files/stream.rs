@@ -1,51 +1,62 @@
-//! Texts from a pipe or a terminal, as they arrive.
+//! Records from a pipe or a terminal, as they arrive.
 
 use std::io::Read;
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::mpsc::{self, Receiver};
 use std::{iter, thread};
 
-use super::lines::Lines;
-use super::{Inputs, Problem, ReadOptions};
+use super::chunks::{self, Arrival, CHUNK_BYTES, Chunk};
+use super::source::{Entry, Run};
+use super::{ReadOptions, Request, format, notes_on};
 use crate::{Error, Result};
 
-/// The most lines that wait for the caller, and that make one chunk.
-const BACKLOG: usize = 1024;
+/// The places for entries that wait for the caller. A large entry takes several, which bounds the bytes.
+const PLACES: usize = 1024;
 
-/// Reads one text a line on a thread of its own. Each chunk holds the lines that have arrived, so
-/// a slow writer gets an answer to each line, and a fast one gets full batches.
+/// Reads records on a thread of its own: one text a line, or the options'
+/// [`input_format`](ReadOptions::input_format). Each chunk holds those that have arrived, so a slow
+/// writer gets an answer to each, and a fast one gets full batches.
+///
+/// It waits for the first record.
 ///
 /// # Errors
 ///
-/// A fault is the last item, after all the lines before it. Its message calls the stream `name`.
-pub fn stream_texts<R: Read + Send + 'static>(
+/// As [`DataFile::records`](super::DataFile::records). Messages call the stream `name`.
+pub fn stream_records<R: Read + Send + 'static>(
     name: &'static str,
     reader: R,
     options: &ReadOptions,
-) -> impl Iterator<Item = Result<Inputs>> + use<R> {
-    let (sender, receiver) = mpsc::sync_channel(BACKLOG);
-    let options = options.clone();
-    let reading = thread::spawn(move || send_lines(reader, &options, &sender));
-    let chunks = iter::from_fn(move || {
-        let first = receiver.recv().ok()?;
-        let texts = iter::once(first).chain(receiver.try_iter()).take(BACKLOG);
-        Some(Ok(Inputs::Texts(texts.collect())))
-    });
-    let fault = iter::once_with(move || {
-        let outcome = reading.join().unwrap_or(Err("reading failed".into()));
-        outcome.err().map(|problem| Err(Error::file(name, problem)))
-    });
-    chunks.chain(fault.flatten())
+) -> Result<impl Iterator<Item = Result<Chunk>> + use<R>> {
+    let blame = move |problem| Error::file(name, problem);
+    let source =
+        Request::with(options, false, |it| format::open_stream(reader, it)).map_err(blame)?;
+    let notes = notes_on(name.as_ref(), &source.layout, source.notes);
+    let arrivals = arrivals(in_background(source.entries));
+    let chunks = chunks::of(source.layout, notes, arrivals, options.clone());
+    Ok(chunks.map(move |chunk| chunk.map_err(blame)))
 }
 
-fn send_lines(
-    reader: impl Read + Send + 'static,
-    options: &ReadOptions,
-    sender: &SyncSender<String>,
-) -> Result<(), Problem> {
-    for line in Lines::stream(reader, options)? {
-        if sender.send(line?.text.trim().to_owned()).is_err() {
-            break;
-        }
-    }
-    Ok(())
+/// `None` only takes up a place.
+fn in_background(entries: Run<Entry>) -> Receiver<Arrival> {
+    let (sender, receiver) = mpsc::sync_channel(PLACES);
+    thread::spawn(move || {
+        let mut messages = entries.flat_map(|entry| {
+            let more = entry.as_ref().map_or(0, Entry::bytes) / (CHUNK_BYTES / PLACES);
+            iter::once(Some(entry)).chain(iter::repeat_with(|| None).take(more))
+        });
+        messages.try_for_each(|it| sender.send(it).ok())
+    });
+    receiver
+}
+
+/// It says once that nothing is at hand, and then waits.
+fn arrivals(receiver: Receiver<Arrival>) -> impl Iterator<Item = Arrival> {
+    let mut has_paused = false;
+    iter::from_fn(move || {
+        let next = match has_paused {
+            true => Some(receiver.iter().flatten().next()?),
+            false => receiver.try_iter().flatten().next(),
+        };
+        has_paused = next.is_none();
+        Some(next)
+    })
 }

@@ -34,10 +34,6 @@ pub fn listed(items: impl IntoIterator<Item: Display>) -> String {
     }
 }
 
-pub fn at_line(line: usize, problem: impl Display) -> Problem {
-    format!("line {line}: {problem}")
-}
-
 pub fn unreadable(error: io::Error) -> Problem {
     format!("cannot be read: {error}")
 }

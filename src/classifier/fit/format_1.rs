@@ -5,15 +5,23 @@
 
 use serde_json::{Value, json};
 
+use super::prepare::Defaults;
 use super::{ModelKind, Settings};
 use crate::classifier::encoders::{Architecture, Features};
 use crate::classifier::model::Model;
 use crate::classifier::recipe::{ClassWeights, Recipe, Schedule};
 use crate::{AdamW, Implementation, Precision, Result};
 
+pub(super) const DEFAULTS: Defaults = Defaults {
+    recipe,
+    keeps_copies_together: false,
+};
+
 pub(super) fn settings(command: &[String]) -> Option<Settings> {
     let mut settings: Settings = serde_json::from_value(parse(command)?).ok()?;
-    // Each example had one text, and its label was the whole cell.
+    // Each example had one text, and its label was the whole cell, as it was spelt.
+    settings.reading.exact_labels = true;
+    settings.reading.hints.has_whole_cells = true;
     settings.reading.hints.texts = Some(1);
     settings.task = Some("single".into());
     settings.validation.get_or_insert(0.1);
@@ -71,7 +79,7 @@ fn parse(command: &[String]) -> Option<Value> {
     (*positionals.first()? == "train").then_some(json)
 }
 
-pub(super) fn recipe(model: &Model, examples: usize) -> Result<Recipe> {
+fn recipe(model: &Model, examples: usize) -> Result<Recipe> {
     let epochs =
         |scale: f64, most| ((scale / (examples as f64).sqrt()).round() as usize).clamp(2, most);
     let mut it = Recipe {

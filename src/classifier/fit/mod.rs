@@ -8,6 +8,7 @@
 #![doc = include_str!("../../../examples/from_bytes.rs")]
 //! ```
 
+mod copies;
 mod destination;
 mod format_1;
 mod observer;
@@ -97,7 +98,7 @@ impl<'a> Job<'a> {
     ) -> Result<Self> {
         let job = match destination.filter(|it| it.resumes) {
             Some(destination) => Job::resumed(settings, destination, observer)?,
-            None => Job::fresh(settings, prepare::default_recipe, observer)?,
+            None => Job::fresh(settings, &prepare::DEFAULTS, observer)?,
         };
         Ok(Self { destination, ..job })
     }

@@ -2,21 +2,31 @@
 
 use std::path::Path;
 
+use super::copies::Fingerprints;
 use super::observer::{Observer, note};
 use super::{HeldOut, Job, Settings, reading};
 use crate::classifier::encoders::{Architecture, Dataset, Features, Pretrained};
 use crate::classifier::files::{DataFile, Hints, Inputs, LabelledFile};
-use crate::classifier::model::{Columns, Config, Model};
+use crate::classifier::model::{Config, Model};
 use crate::classifier::recipe::Recipe;
-use crate::classifier::tasks::{Labels, Task, hold_out};
+use crate::classifier::tasks::{Answers, Labels, Task, hold_out_groups};
 use crate::classifier::train::Examples;
 use crate::error::ensure;
 use crate::{Error, Result, Weights};
 
-/// The recipe for a model and its number of training examples, before any setting applies.
-pub(super) type Defaults = fn(&Model, usize) -> Result<Recipe>;
+/// What no setting decides, and a run of an earlier format had otherwise.
+pub(super) struct Defaults {
+    /// For a model and its number of training examples, before any setting applies.
+    pub recipe: fn(&Model, usize) -> Result<Recipe>,
+    pub keeps_copies_together: bool,
+}
 
-pub(super) fn default_recipe(model: &Model, examples: usize) -> Result<Recipe> {
+pub(super) const DEFAULTS: Defaults = Defaults {
+    recipe: default_recipe,
+    keeps_copies_together: true,
+};
+
+fn default_recipe(model: &Model, examples: usize) -> Result<Recipe> {
     let mut recipe = model.config.encoder()?.recipe(examples);
     model.task.rules().adjust(&mut recipe);
     Ok(recipe)
@@ -32,26 +42,27 @@ enum Base {
 pub(super) struct Split {
     pub data: Dataset,
     pub validation: Vec<usize>,
+    pub fingerprints: Fingerprints,
 }
 
 impl Job<'_> {
     pub(super) fn fresh(
         mut settings: Settings,
-        defaults: Defaults,
+        defaults: &Defaults,
         observer: &mut dyn Observer,
     ) -> Result<Self> {
         let base = Base::new(&mut settings, observer)?;
         let (model, split) = match settings.data.clone() {
             None => (base.for_max_index(&mut settings)?, None),
             Some(data) => {
-                let (model, split) = base.for_file(&data, &mut settings, observer)?;
+                let (model, split) = base.for_file(&data, defaults, &mut settings, observer)?;
                 (model, Some(split))
             }
         };
         let examples = split
             .as_ref()
             .map_or(0, |it| it.data.len() - it.validation.len());
-        let recipe = settings.adjust(defaults(&model, examples)?);
+        let recipe = settings.adjust((defaults.recipe)(&model, examples)?);
         let job = Self::assemble(model, recipe, settings, split, observer)?;
         match job.model.config.architecture {
             Architecture::Pretrained(Pretrained {
@@ -79,11 +90,13 @@ impl Job<'_> {
         observer: &mut dyn Observer,
     ) -> Result<Self> {
         let (mut evaluations, mut validation, mut validation_rows) = (Vec::new(), None, Vec::new());
+        let mut seen = Fingerprints::default();
         let examples = match (split, &model.config.features) {
             (
                 Some(Split {
                     data,
                     validation: rows,
+                    fingerprints,
                 }),
                 _,
             ) => {
@@ -101,7 +114,7 @@ impl Job<'_> {
                     data,
                     labels: model.config.labels.clone(),
                 }));
-                validation_rows = rows;
+                (validation_rows, seen) = (rows, fingerprints);
                 Examples::Fixed(data.subset(&training))
             }
             (None, Features::MaxIndex(task)) => {
@@ -119,7 +132,15 @@ impl Job<'_> {
             }
         };
         if let Some(test) = &settings.test {
-            evaluations.push(HeldOut::read(test, &settings.reading, &model, observer)?);
+            let (test, inputs) =
+                HeldOut::with_fingerprints(test, &settings.reading, &model, observer)?;
+            if let copies @ 1.. = inputs.count_among(&seen) {
+                note!(
+                    observer,
+                    "  also in the training file, which flatters the test figures: {copies} examples"
+                );
+            }
+            evaluations.push(test);
         }
         Ok(Self {
             model,
@@ -188,14 +209,18 @@ impl Base {
     fn for_file(
         self,
         data: &DataFile,
+        defaults: &Defaults,
         settings: &mut Settings,
         observer: &mut dyn Observer,
     ) -> Result<(Model, Split)> {
         let (name, in_file) = (data.name(), |error: Error| error.within(data.name()));
         let mut file = reading::open(data, &settings.reading, self.hints(settings))?;
         let task = self.task(&file, settings).map_err(in_file)?;
-        let (labels, mut truths) =
-            reading::read_answers(name, &mut file, &task, &Labels(Vec::new()), observer)?;
+        let answers = reading::answers(name, &mut file, &task, &Labels(Vec::new()))?;
+        reading::describe(data, &file, &task, &answers, observer);
+        let Answers {
+            labels, mut truths, ..
+        } = answers;
         task.rules().check(&labels).map_err(in_file)?;
         note!(
             observer,
@@ -206,14 +231,24 @@ impl Base {
         settings.task = Some(task.name().into());
 
         let (share, seed) = (*settings.validation.get_or_insert(0.1), settings.seed());
-        let [training, validation] = hold_out(&truths.strata(labels.0.len()), share, seed)?;
+        let fingerprints = Fingerprints::of(&file.inputs);
+        let groups = match defaults.keeps_copies_together {
+            true => fingerprints.groups(&file),
+            false => (0..truths.len()).collect(),
+        };
+        if let Some(repeats) = fingerprints.note_on_repeats(&truths, file.inputs.word()) {
+            note!(observer, "  {repeats}");
+        }
+        let validation = hold_out_groups(&truths.strata(labels.0.len()), &groups, share, seed)?;
+        let training =
+            Vec::from_iter((0..truths.len()).filter(|it| validation.binary_search(it).is_err()));
         let mut model = match self {
             Self::Saved(mut model) => {
                 model
                     .adapt_encoder(&file.inputs, &training, settings.max_len)
                     .map_err(in_file)?;
                 truths = model
-                    .adapt_head(task, labels, &file, &training, seed)
+                    .adapt_head(task, &file, &training, seed)
                     .map_err(in_file)?;
                 *model
             }
@@ -241,13 +276,17 @@ impl Base {
                 model
             }
         };
-        model.columns = Columns {
-            texts: file.layout.text_columns(),
-            labels: file.layout.label_columns(),
-        };
+        model.columns.follow(&file);
         settings.max_len = model.config.features.max_len();
         let data = reading::encode(name, &file, &model.config.features, truths, observer)?;
-        Ok((model, Split { data, validation }))
+        Ok((
+            model,
+            Split {
+                data,
+                validation,
+                fingerprints,
+            },
+        ))
     }
 
     /// A model of one text may go on with several.
@@ -261,20 +300,22 @@ impl Base {
                 .reading
                 .hints
                 .texts
-                .or(hints.texts.filter(|it| *it > 1)),
+                .or(hints.texts.filter(|it| *it != 1)),
+            has_whole_cells: settings.reading.hints.has_whole_cells,
             ..hints
         }
     }
 
-    /// A file with the label columns that a model of ours was trained on is for that model's task,
-    /// even if it has only whole numbers, or one label a row.
+    /// A file with the labels that a model of ours was trained on is for that model's task, even if it
+    /// has only whole numbers, or one label a row.
     fn task(&self, file: &LabelledFile, settings: &Settings) -> Result<Task> {
         match (&settings.task, self) {
             (Some(name), _) => Task::named(name),
             (None, Self::Saved(model))
                 if model.task != Task::default()
                     && model.config.features.texts().is_some()
-                    && model.columns.labels == file.layout.label_columns() =>
+                    && model.columns.labels == file.layout.label_columns()
+                    && model.task.rules().goes_on_with(file, &model.config.labels) =>
             {
                 Ok(model.task.clone())
             }

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::copies::Fingerprints;
 use super::observer::{Observer, note};
-use super::prepare::{Split, default_recipe};
+use super::prepare::{DEFAULTS, Split};
 use super::{Destination, Job, Settings, format_1, reading};
 use crate::classifier::store::{Checkpoint, Files, Start};
 use crate::error::ensure;
@@ -56,7 +57,7 @@ impl Job<'_> {
                 observer,
                 "{shown} has no checkpoint, so the run starts from its first step"
             );
-            return Self::fresh(given, default_recipe, observer);
+            return Self::fresh(given, &DEFAULTS, observer);
         }
         let checkpoint = Checkpoint::load(&path)?;
         let unreadable = || {
@@ -80,7 +81,7 @@ impl Job<'_> {
             }
             None => {
                 let first = format_1::settings(checkpoint.command()).ok_or_else(unreadable)?;
-                let job = Self::fresh(first.moved(&given), format_1::recipe, observer)?;
+                let job = Self::fresh(first.moved(&given), &format_1::DEFAULTS, observer)?;
                 given.check_agrees(&job.settings, &checkpoint)?;
                 job
             }
@@ -102,10 +103,13 @@ impl Job<'_> {
         if let Some(data) = &settings.data {
             let (name, config) = (data.name(), &model.config);
             let mut file = reading::open(data, &settings.reading, model.hints())?;
-            let (_, truths) =
-                reading::read_answers(name, &mut file, &model.task, &config.labels, observer)?;
-            let data = reading::encode(name, &file, &config.features, truths, observer)?;
-            split = Some(Split { data, validation });
+            let answers = reading::answers(name, &mut file, &model.task, &config.labels)?;
+            reading::describe(data, &file, &model.task, &answers, observer);
+            split = Some(Split {
+                data: reading::encode(name, &file, &config.features, answers.truths, observer)?,
+                validation,
+                fingerprints: Fingerprints::of(&file.inputs),
+            });
         }
         Self::assemble(model, recipe, settings, split, observer)
     }
@@ -122,6 +126,8 @@ impl Settings {
             .reading
             .label_separator
             .or(self.reading.label_separator);
+        self.reading.input_format = given.reading.input_format.or(self.reading.input_format);
+        self.reading.sheet = given.reading.sheet.or(self.reading.sheet);
         self.reading.encoding = given.reading.encoding.or(self.reading.encoding);
         Self {
             data: given.data.or(self.data),
@@ -136,13 +142,29 @@ impl Settings {
 
     /// Refuses a setting that is given, and is not what the first run had.
     fn check_agrees(&self, first: &Self, checkpoint: &Checkpoint) -> Result<()> {
+        let (ours, theirs) = (&self.reading, &first.reading);
+        let is_new = |given: &Option<String>, first| given.is_some() && given != first;
+        let reading = [
+            ("exact_labels", ours.exact_labels && !theirs.exact_labels),
+            (
+                "group_column",
+                is_new(&ours.group_column, &theirs.group_column),
+            ),
+            (
+                "series_column",
+                is_new(&ours.series_column, &theirs.series_column),
+            ),
+        ];
         let (given, first) = (json!(self), json!(first));
         let mut settings = given.as_object().into_iter().flatten();
         let may_differ =
             |name: &str| MOVABLE.contains(&name) || name == "from" && !first[name].is_null();
         let changed = settings
             .find(|(name, value)| !value.is_null() && **value != first[name] && !may_differ(name));
-        changed.map_or(Ok(()), |(name, _)| {
+        let changed = changed
+            .map(|(name, _)| name.as_str())
+            .or(reading.iter().find(|it| it.1).map(|it| it.0));
+        changed.map_or(Ok(()), |name| {
             Err(checkpoint.refuse(&format!("with `{name}`, the settings have")))
         })
     }

@@ -3,12 +3,12 @@
 use super::{HEAD_BIAS, HEAD_WEIGHT, Model};
 use crate::classifier::encoders::{Architecture, Features, SubwordFeatures};
 use crate::classifier::files::{Inputs, LabelledFile};
-use crate::classifier::tasks::{Labels, Task, Truths};
+use crate::classifier::tasks::{Answers, Labels, Task, Truths};
 use crate::error::ensure;
 use crate::{Array, Result};
 
 impl Model {
-    /// The model with room for a file's classes, and for the words of its training `rows`. What is
+    /// The model for one class an example, with room for a file's classes, and for the words of its training `rows`. What is
     /// new starts at zero, and the rest keeps its weights.
     ///
     /// A file that shares no label with the model is another task: its labels replace the old ones.
@@ -23,7 +23,7 @@ impl Model {
         seed: u64,
     ) -> Result<Self> {
         self.adapt_encoder(&file.inputs, rows, max_len)?;
-        self.adapt_head(Task::default(), Labels::of(&file.labels), file, rows, seed)?;
+        self.adapt_head(Task::default(), file, rows, seed)?;
         Ok(self)
     }
 
@@ -59,28 +59,27 @@ impl Model {
         Ok(())
     }
 
-    /// `found` are the file's labels. It gives the file's answers, numbered as the head's labels now are.
+    /// It gives the file's answers, numbered as the head's labels now are.
     pub(crate) fn adapt_head(
         &mut self,
         task: Task,
-        found: Labels,
         file: &LabelledFile,
         rows: &[usize],
         seed: u64,
     ) -> Result<Truths> {
         let old = &self.config.labels;
-        let shared = old.classes(&found.0).into_iter().flatten().count();
-        let keeps_head = self.task.name() == task.name()
-            && match self.config.architecture {
-                Architecture::Pretrained(_) => [old, &found].map(|it| it.0.len()) == [shared; 2],
-                _ => shared > 0,
-            };
-        let (kept, known) = if keeps_head {
-            (old.0.len(), old)
-        } else {
-            (0, &found)
+        let are_the_same = |it: Answers| {
+            it.labels == *old && [0, old.0.len()].contains(&it.truths.distinct_labels())
         };
-        let (labels, truths) = task.rules().read(file, known)?;
+        let keeps_head = self.task.name() == task.name()
+            && self.task.rules().goes_on_with(file, old)
+            && match self.config.architecture {
+                Architecture::Pretrained(_) => are_the_same(task.rules().read(file, old)?),
+                _ => true,
+            };
+        let known = if keeps_head { old } else { &Labels(Vec::new()) };
+        let (kept, Answers { labels, truths, .. }) =
+            (known.0.len(), task.rules().read(file, known)?);
         task.rules().check(&labels)?;
         let outputs = labels.0.len();
         (self.config.labels, self.temperature) = (labels, 1.0);

@@ -14,7 +14,7 @@ pub use predictor::Predictor;
 use serde::{Deserialize, Serialize};
 
 use super::encoders::{Architecture, Encode, Features, encoder};
-use super::files::Hints;
+use super::files::{Hints, LabelledFile};
 use super::tasks::{Labels, Task};
 use crate::{Result, Weights};
 
@@ -62,6 +62,20 @@ pub struct Columns {
     pub texts: Vec<String>,
     /// Its [`Layout::label_columns`](crate::files::Layout::label_columns).
     pub labels: Vec<String>,
+    /// Its [`Layout::series_column`](crate::files::Layout::series_column).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub series: Option<String>,
+}
+
+impl Columns {
+    /// Takes those of a training file. One that has only some of the model's texts leaves their names.
+    pub(crate) fn follow(&mut self, file: &LabelledFile) {
+        let texts = file.layout.text_columns();
+        if texts.len() >= file.inputs.most_texts() || file.inputs.most_texts() != self.texts.len() {
+            self.texts = texts;
+        }
+        (self.labels, self.series) = (file.layout.label_columns(), file.layout.series_column());
+    }
 }
 
 impl Model {
@@ -83,6 +97,8 @@ impl Model {
             label_columns: self.columns.labels.clone(),
             texts: self.config.features.texts(),
             labels: self.config.labels.0.clone(),
+            series_column: self.columns.series.clone(),
+            has_whole_cells: false,
         }
     }
 

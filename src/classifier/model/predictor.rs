@@ -50,7 +50,10 @@ impl Predictor {
 
     /// Encodes examples, and [predicts](Self::predict) them.
     pub async fn answer(&mut self, inputs: &Inputs) -> Result<Vec<Prediction>> {
-        let (data, _) = self.config().features.encode(inputs)?;
+        let (data, _) = self
+            .config()
+            .features
+            .encode(&self.network.model.hints().placed(inputs.clone()))?;
         self.predict(&data).await
     }
 

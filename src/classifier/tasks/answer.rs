@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::Labels;
 use crate::Error;
 
 /// What is said about one example. Labels are numbered as the model's are.
@@ -23,6 +24,21 @@ impl Answer {
             Self::Labels(labels) => labels,
             Self::Number(_) => &[],
         }
+    }
+}
+
+/// What a task makes of a file's labels.
+pub(crate) struct Answers {
+    /// The known labels, followed by the file's others.
+    pub labels: Labels,
+    pub truths: Truths,
+    /// What the user should be told about it.
+    pub note: Option<String>,
+}
+
+impl Answers {
+    pub fn shares_labels_with(&self, known: &Labels) -> bool {
+        (self.truths.labels().flatten()).any(|it| (*it as usize) < known.0.len())
     }
 }
 

@@ -1,12 +1,12 @@
 //! Naming and numbering a model's outputs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use unicode_normalization::UnicodeNormalization;
 
 use crate::Result;
-use crate::classifier::files::{listed, quoted};
+use crate::classifier::files::quoted;
+use crate::classifier::files::spelling::folded;
 use crate::error::ensure;
 
 /// Past this many, a column holds identifiers and not labels.
@@ -33,13 +33,12 @@ impl Labels {
         Self([self.0.clone(), new].concat())
     }
 
-    /// Each example's class, or none where its label is not among these.
+    /// Each example's class, or none where its label is not among these in any spelling.
     pub fn classes(&self, examples: &[String]) -> Vec<Option<u32>> {
-        let numbers: HashMap<_, _> = self.0.iter().zip(0..).collect();
-        examples
-            .iter()
-            .map(|label| numbers.get(label).copied())
-            .collect()
+        let exact: HashMap<_, _> = self.0.iter().zip(0..).collect();
+        let alike: HashMap<_, _> = self.0.iter().map(|it| folded(it)).zip(0..).collect();
+        let class = |it: &String| exact.get(it).or_else(|| alike.get(&folded(it))).copied();
+        examples.iter().map(class).collect()
     }
 
     /// Refuses fewer than `fewest`, too many, and any that is there twice.
@@ -63,20 +62,6 @@ impl Labels {
             "the labels must be all different"
         );
         Ok(())
-    }
-
-    /// `Billing` beside `billing`, or `1.0` beside `1`, is usually a slip, but only the user can tell.
-    pub(crate) fn note_on_spellings(&self) -> Option<String> {
-        let mut spellings = BTreeMap::<_, Vec<_>>::new();
-        for label in &self.0 {
-            let folded = label.nfkc().collect::<String>().to_lowercase();
-            let stem = folded.trim_end_matches(".0").trim_end_matches('.');
-            spellings.entry(stem.to_owned()).or_default().push(label);
-        }
-        let alike = spellings.values().filter(|group| group.len() > 1).flatten();
-        let alike = listed(alike.map(|label| quoted(label)));
-        (!alike.is_empty())
-            .then(|| format!("labels that look alike count as separate classes: {alike}"))
     }
 }
 

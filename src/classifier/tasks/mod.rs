@@ -4,22 +4,22 @@
 mod answer;
 mod evaluation;
 mod labels;
-mod lists;
 mod number;
 mod one_class;
 mod prediction;
 mod several_labels;
+mod spellings;
 mod split;
 
 use serde::{Deserialize, Serialize};
 
 pub use answer::Answer;
-pub(crate) use answer::Truths;
+pub(crate) use answer::{Answers, Truths};
 pub use evaluation::{ClassScore, Confusion, Evaluation, Figure, Mistake};
 pub use labels::Labels;
 pub use prediction::Prediction;
 pub use split::hold_out;
-pub(crate) use split::shuffled;
+pub(crate) use split::{hold_out_groups, shuffled};
 
 use super::files::{LabelledFile, Layout, listed, quoted};
 use super::recipe::Recipe;
@@ -90,8 +90,13 @@ pub(crate) trait Rules {
         false
     }
 
-    /// The known labels followed by the file's others, and each example's right answer.
-    fn read(&self, file: &LabelledFile, known: &Labels) -> Result<(Labels, Truths)>;
+    /// Whether a file has answers of the kind that a head with these labels has learned.
+    fn goes_on_with(&self, file: &LabelledFile, known: &Labels) -> bool {
+        self.read(file, known)
+            .is_ok_and(|it| it.shares_labels_with(known))
+    }
+
+    fn read(&self, file: &LabelledFile, known: &Labels) -> Result<Answers>;
 
     /// Completes "120 examples …".
     fn summarise(&self, truths: &Truths) -> String;

@@ -1,19 +1,20 @@
 //! A number an example: one output under squared error, on the scale of the training rows' spread.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::answer::for_another_task;
 use super::evaluation::Scorer;
-use super::{Answer, Evaluation, Feed, Figure, Labels, Prediction, Rules, Scaling, Truths};
+use super::{
+    Answer, Answers, Evaluation, Feed, Figure, Labels, Prediction, Rules, Scaling, Truths,
+};
+use crate::classifier::files::spelling::{self, is_missing};
 use crate::classifier::files::{LabelForm, LabelledFile, Layout, quoted};
 use crate::classifier::recipe::{ClassWeights, Recipe};
 use crate::error::ensure;
 use crate::{Error, Graph, Result, Tensor};
 
-/// How R, pandas, spreadsheets and databases write a missing number.
-const MISSING: [&str; 8] = ["na", "n/a", "#n/a", "nan", "null", "none", "?", "-"];
 /// A saved model holds the scale in f32.
 const LARGEST: f64 = 1e30;
 /// Up to this many values that repeat may well be classes.
@@ -35,6 +36,18 @@ impl Default for Number {
     }
 }
 
+impl Number {
+    fn of(numbers: &[f64]) -> Self {
+        let mut moments = Moments::default();
+        numbers.iter().for_each(|it| moments.add([*it; 2]));
+        let deviation = Some((moments.squares[0] / moments.count).sqrt());
+        Self {
+            mean: moments.means[0],
+            deviation: deviation.filter(|it| *it > LARGEST.recip()).unwrap_or(1.0),
+        }
+    }
+}
+
 impl Rules for Number {
     fn description(&self) -> &'static str {
         "a number an example"
@@ -45,14 +58,10 @@ impl Rules for Number {
     }
 
     fn recognises(&self, file: &LabelledFile) -> Result<bool> {
-        if file.layout.form != LabelForm::Unknown {
+        if ![LabelForm::Unknown, LabelForm::Whole].contains(&file.layout.form) {
             return Ok(file.layout.form == LabelForm::Numbers);
         }
-        let cells = || {
-            file.labels
-                .iter()
-                .filter(|it| !self.is_missing(it, &file.layout))
-        };
+        let cells = || file.labels.iter().filter(|it| !is_missing(it));
         let mut counts = BTreeMap::<u64, usize>::new();
         for value in cells().filter_map(|it| parse(it)) {
             *counts.entry(value.to_bits()).or_default() += 1;
@@ -60,19 +69,28 @@ impl Rules for Number {
         let (rows, distinct) = (counts.values().sum::<usize>(), counts.len());
         // Among measurements, a stray word is refused when they are read.
         if 10 * rows < 9 * cells().count() || distinct < 3 {
-            return Ok(false);
+            return check_no_units(cells()).map(|()| false);
         }
         let values = || counts.keys().map(|it| f64::from_bits(*it));
+        let (least, most) = (
+            values().fold(LARGEST, f64::min),
+            values().fold(-LARGEST, f64::max),
+        );
         let are_whole = values().all(|it| it.fract() == 0.0);
-        let are_numbered = values().all(|it| (-1.0..=1.25 * distinct as f64).contains(&it));
+        let are_few = distinct <= FEW_VALUES;
+        let are_numbered = least >= -1.0 && most <= 1.25 * distinct as f64;
         let are_mostly_new = 2 * distinct > rows;
-        let are_common =
-            rows >= 10 * distinct && 3 * counts.values().filter(|it| **it == 1).count() <= distinct;
+        // Codes are far apart, and each is used again and again.
+        let are_codes = least >= 0.0
+            && most - least > 4.0 * distinct as f64
+            && rows >= 10 * distinct
+            && 3 * counts.values().filter(|it| **it == 1).count() <= distinct;
+        let may_be_classes = are_few || !file.layout.names_a_measurement();
         match are_whole {
-            true if are_numbered => Ok(false),
+            true if are_numbered && may_be_classes => Ok(false),
             _ if are_mostly_new && (!are_whole || rows >= 10) => Ok(true),
-            true if distinct <= FEW_VALUES || are_common => Ok(false),
-            false if distinct > FEW_VALUES => Ok(true),
+            true if are_few || are_codes && may_be_classes => Ok(false),
+            false if !are_few && !(are_codes && may_be_classes) => Ok(true),
             _ => Err(Error::Invalid(format!(
                 "its {distinct} numbers may be classes or measurements; say which with `task` single or `task` regression"
             ))),
@@ -80,10 +98,29 @@ impl Rules for Number {
     }
 
     fn is_missing(&self, cell: &str, _: &Layout) -> bool {
-        MISSING.iter().any(|it| it.eq_ignore_ascii_case(cell))
+        is_missing(cell)
     }
 
-    fn read(&self, file: &LabelledFile, known: &Labels) -> Result<(Labels, Truths)> {
+    /// Whether the numbers have the name and the scale that it has learned.
+    fn goes_on_with(&self, file: &LabelledFile, known: &Labels) -> bool {
+        let numbers: Option<Vec<_>> = file
+            .labels
+            .iter()
+            .filter(|it| !is_missing(it))
+            .map(|it| parse(it))
+            .collect();
+        let numbers = numbers.unwrap_or_default();
+        let found = Self::of(&numbers);
+        file.layout
+            .label_columns()
+            .iter()
+            .all(|it| known.0.contains(it))
+            && !numbers.iter().all(|it| [0.0, 1.0].contains(it))
+            && (found.mean - self.mean).abs() < 3.0 * self.deviation
+            && (numbers.len() < 10 || (0.2..5.0).contains(&(found.deviation / self.deviation)))
+    }
+
+    fn read(&self, file: &LabelledFile, known: &Labels) -> Result<Answers> {
         let mut with_comma = file.labels.iter().filter(|it| it.contains(','));
         if let Some(first) = with_comma.clone().next() {
             ensure!(
@@ -103,7 +140,11 @@ impl Rules for Number {
         let numbers = file.labels.iter().map(number).collect::<Result<_>>()?;
         let mut names = known.0.iter().cloned().chain(file.layout.label_columns());
         let name = names.next().unwrap_or("value".into());
-        Ok((Labels(vec![name]), Truths::Number(numbers)))
+        Ok(Answers {
+            labels: Labels(vec![name]),
+            truths: Truths::Number(numbers),
+            note: None,
+        })
     }
 
     fn summarise(&self, truths: &Truths) -> String {
@@ -127,17 +168,8 @@ impl Rules for Number {
 
     /// A head that is kept keeps its scale.
     fn learn(&mut self, _: &LabelledFile, training: &Truths) {
-        let numbers = numbers_of(training).unwrap_or_default();
         if *self == Self::default() {
-            let mut moments = Moments::default();
-            numbers.iter().for_each(|it| moments.add([*it; 2]));
-            let deviation = (moments.squares[0] / moments.count).sqrt();
-            self.mean = moments.means[0];
-            self.deviation = if deviation > LARGEST.recip() {
-                deviation
-            } else {
-                1.0
-            };
+            *self = Self::of(numbers_of(training).unwrap_or_default());
         }
     }
 
@@ -187,10 +219,25 @@ impl Rules for Number {
     }
 }
 
-/// With a decimal point or comma.
 fn parse(cell: &str) -> Option<f64> {
-    let number = cell.replacen(',', ".", 1).parse::<f64>().ok();
-    number.filter(|it| it.abs() < LARGEST)
+    spelling::number(cell).filter(|it| it.abs() < LARGEST)
+}
+
+/// Refuses many values such as `$12.50`, `37.5 %` and `1,234.56`, which would each become a class.
+fn check_no_units<'a>(cells: impl Iterator<Item = &'a String>) -> Result<()> {
+    let is_amount = |cell: &&String| {
+        let digits = cell.trim_matches(|it: char| "$€£¥₹%".contains(it) || it.is_whitespace());
+        parse(&digits.replace(',', "")).is_some()
+            && (digits.len() < cell.len() || cell.contains('.'))
+    };
+    let distinct = BTreeSet::from_iter(cells);
+    let amounts = Vec::from_iter(distinct.iter().copied().filter(is_amount));
+    ensure!(
+        amounts.len() <= FEW_VALUES || 2 * amounts.len() < distinct.len(),
+        "labels such as {} may be numbers; write them without units and thousands marks, or pass `task` single",
+        quoted(amounts[0])
+    );
+    Ok(())
 }
 
 /// Such as `1,234`.

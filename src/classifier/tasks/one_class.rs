@@ -8,13 +8,17 @@ use super::answer::for_another_task;
 use super::evaluation::{LabelCounts, Scorer};
 use super::prediction::largest;
 use super::{
-    Answer, Confusion, Evaluation, Feed, Figure, HOTTEST, Labels, Prediction, Rules, Truths, lists,
+    Answer, Answers, Confusion, Evaluation, Feed, Figure, HOTTEST, Labels, Prediction, Rules,
+    Truths, spellings,
 };
-use crate::classifier::files::{LabelForm, LabelledFile, Layout, listed, quoted};
+use crate::classifier::files::{LabelForm, LabelledFile, Layout, listed, lists, quoted};
 use crate::classifier::recipe::{ClassWeights, Recipe};
+use crate::error::ensure;
 use crate::{Error, Graph, Result, Tensor};
 
 const CALIBRATION_BINS: usize = 15;
+/// From this many examples on, classes have to repeat.
+const MANY_EXAMPLES: usize = 10;
 
 /// It learns nothing but the model's temperature.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -29,7 +33,14 @@ impl Rules for OneClass {
         "single_label_classification"
     }
 
-    fn recognises(&self, _: &LabelledFile) -> Result<bool> {
+    fn recognises(&self, file: &LabelledFile) -> Result<bool> {
+        let (examples, classes) = (file.labels.len(), Labels::of(&file.labels).0.len());
+        ensure!(
+            examples < MANY_EXAMPLES || 5 * classes <= 4 * examples,
+            "its {examples} examples have {classes} different labels, such as {}, so nearly none repeats; \
+             choose another column with `label_columns`, or pass `task` single if they are classes",
+            quoted(&file.labels[0])
+        );
         Ok(true)
     }
 
@@ -37,7 +48,7 @@ impl Rules for OneClass {
         layout.form == LabelForm::Lists && cell == "[]"
     }
 
-    fn read(&self, file: &LabelledFile, known: &Labels) -> Result<(Labels, Truths)> {
+    fn read(&self, file: &LabelledFile, known: &Labels) -> Result<Answers> {
         let unlisted: Vec<_>;
         let mut names = &file.labels;
         if file.layout.form == LabelForm::Lists {
@@ -47,9 +58,17 @@ impl Rules for OneClass {
                 .collect::<Result<_>>()?;
             names = &unlisted;
         }
-        let labels = known.extended(names);
-        let classes = labels.classes(names).into_iter().flatten().collect();
-        Ok((labels, Truths::Label(classes)))
+        let spellings::Numbered {
+            labels,
+            numbers,
+            note,
+        } = spellings::number(names, known, &file.layout);
+        let truths = Truths::Label(numbers);
+        Ok(Answers {
+            labels,
+            truths,
+            note,
+        })
     }
 
     fn summarise(&self, truths: &Truths) -> String {

@@ -1,5 +1,7 @@
 //! Holding out rows for validation.
 
+use foldhash::HashSet;
+
 use super::Truths;
 use crate::Result;
 use crate::error::ensure;
@@ -37,6 +39,50 @@ pub fn hold_out(classes: &[u32], fraction: f64, seed: u64) -> Result<[Vec<usize>
     training.sort_unstable();
     validation.sort_unstable();
     Ok([training, validation])
+}
+
+/// The validation rows of [`hold_out`], where each row has a group that stays whole. Groups are numbered
+/// from 0 in the order of their first rows, and each counts once, however many rows it has.
+pub(crate) fn hold_out_groups(
+    classes: &[u32],
+    groups: &[usize],
+    fraction: f64,
+    seed: u64,
+) -> Result<Vec<usize>> {
+    const MIXED: u32 = u32::MAX - 1;
+    let (mut strata, mut sizes) = (Vec::new(), Vec::new());
+    for (&group, &class) in groups.iter().zip(classes) {
+        if group == strata.len() {
+            strata.push(class);
+            sizes.push(0);
+        }
+        strata[group] = if strata[group] == class { class } else { MIXED };
+        sizes[group] += 1;
+    }
+    let mean_size = classes.len() as f64 / sizes.len() as f64;
+    // A few large groups still give one.
+    let has_rows_to_give = fraction * classes.len() as f64 >= 1.0;
+    let least = if has_rows_to_give {
+        1.0 / sizes.len().max(2) as f64
+    } else {
+        0.0
+    };
+    let [_, drawn] = hold_out(&strata, fraction.max(least), seed)?;
+
+    // One text that fills much of a file would be all that the validation rows measure.
+    let largest = (fraction * classes.len() as f64).max(2.0 * mean_size);
+    let mut is_held = vec![false; sizes.len()];
+    drawn
+        .into_iter()
+        .for_each(|it| is_held[it] = f64::from(sizes[it]) <= largest);
+    let rows = || groups.iter().copied().zip(classes);
+    let mut trained = HashSet::from_iter(rows().filter(|it| !is_held[it.0]).map(|it| it.1));
+    for (group, class) in rows() {
+        is_held[group] &= !trained.insert(class);
+    }
+    Ok((0..groups.len())
+        .filter(|row| is_held[groups[*row]])
+        .collect())
 }
 
 impl Truths {

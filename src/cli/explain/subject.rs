@@ -125,7 +125,7 @@ fn input_for(model: &Model, options: &Options) -> Result<Option<Dataset>> {
     let features = &model.config.features;
     let (input, origin) = match (&options.text, &options.data, features) {
         (Some(text), ..) => {
-            let inputs = typed(std::slice::from_ref(text), options.pair.as_slice())?;
+            let inputs = typed(std::slice::from_ref(text), options.pair.as_slice(), model)?;
             (
                 encode(features, &inputs).context("--text")?,
                 "--text".into(),

@@ -1,38 +1,44 @@
 //! `wgpu-attn predict`
 
 mod printer;
+mod tally;
 
-use std::io::{self, IsTerminal, Write};
-use std::iter;
+use std::io::{self, BufWriter, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use wgpu_attn::files::{Inputs, ReadOptions, read_inputs, stream_texts};
+use wgpu_attn::files::{Chunk, DataFile, ReadOptions, stream_records};
 use wgpu_attn::model::Model;
 use wgpu_attn::{Device, DeviceChoice, FutureExt};
 
 use super::Common;
 use super::input::{Reading, positive, predictor, typed};
-use super::notes::{locate, note_all};
+use super::notes::{locate, with_options};
 use super::opening::TierOption;
 use super::output::note;
 use printer::{Format, Printer};
+use tally::Tally;
 
+/// The most of the head's outputs that are held at once.
+const OUTPUTS_AT_ONCE: usize = 1 << 20;
 const STANDARD_INPUT: &str = "standard input";
 
 #[derive(Args)]
 pub struct Options {
     /// The folder that `train` wrote, or a BERT-family classifier by its folder or Hugging Face name
     model: PathBuf,
-    /// A file in any format that `train` reads, with or without labels [default: one text a line on standard input]
-    data: Option<PathBuf>,
+    /// Files in any format that `train` reads, with or without labels [default: one text a line on standard input]
+    data: Vec<PathBuf>,
     /// A text to classify; it may be given several times
-    #[arg(long, conflicts_with = "data", allow_hyphen_values = true)]
+    #[arg(long, conflicts_with = "table", allow_hyphen_values = true)]
     text: Vec<String>,
     /// The second text of each --text, for a model of pairs; one --text may have several
     #[arg(long, requires = "text", allow_hyphen_values = true)]
     pair: Vec<String>,
+    /// A column to copy into each result, or all; it may be given several times
+    #[arg(long, value_name = "COLUMN", requires = "table")]
+    keep: Vec<String>,
     /// How many of the likeliest labels to give with their probabilities [default: 1; all in JSON, and in CSV for several labels]
     #[arg(long, value_name = "K", value_parser = positive)]
     top_k: Option<usize>,
@@ -46,7 +52,7 @@ pub struct Options {
 }
 
 /// What to call the records' origin, and the records a chunk at a time.
-type Source = (String, Box<dyn Iterator<Item = wgpu_attn::Result<Inputs>>>);
+type Source = (String, Box<dyn Iterator<Item = wgpu_attn::Result<Chunk>>>);
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     let format = options.format.unwrap_or(if common.json {
@@ -64,8 +70,7 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
         true => Model::load_for(&folder, &[&options.text[..], &options.pair].concat())?,
         false => Model::load(&folder)?,
     };
-    let reading = options.reading.options(model.hints());
-    let (origin, chunks) = open_source(options, &reading)?;
+    let (origin, chunks) = open_source(options, &model)?;
     let device = if has_texts && common.device == DeviceChoice::Auto && options.tier.tier.is_none()
     {
         note!("Device: CPU, which answers before a GPU would have started");
@@ -75,46 +80,47 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     };
     let mut predictor = predictor(&device, model, &options.model)?;
 
-    let mut printer = Printer::new(format, &predictor.config().labels.0, options.top_k);
-    let (mut cut, mut partial, mut unknown) = (0, 0, 0);
-    for inputs in chunks {
-        let inputs = inputs?;
-        let encoded = predictor.config().features.encode(&inputs);
-        let (data, cut_here) = encoded.with_context(|| origin.clone())?;
-        let predictions = predictor
-            .predict(&data)
-            .block_on()
+    let labels = &predictor.config().labels.0;
+    let at_once = (OUTPUTS_AT_ONCE / labels.len()).max(1);
+    let mut printer = Printer::new(BufWriter::new(io::stdout()), format, labels, options.top_k);
+    let mut tally = Tally::default();
+    for chunk in chunks {
+        let chunk = chunk?;
+        chunk
+            .notes
+            .iter()
+            .for_each(|it| note!("{}", with_options(it)));
+        let features = &predictor.config().features;
+        let (data, cut) = features
+            .encode(&chunk.inputs)
             .with_context(|| origin.clone())?;
-        io::stdout().write_all(&printer.lines(&inputs, &predictions)?)?;
-        cut += cut_here;
-        partial += predictor.config().features.count_partial(&inputs);
-        unknown += data.lengths().filter(|length| *length == 0).count();
+        tally.add(features, &chunk, &data, cut);
+        for records in Vec::from_iter(0..data.len()).chunks(at_once) {
+            let predictions = predictor.predict(&data.subset(records)).block_on();
+            let predictions = predictions.with_context(|| origin.clone())?;
+            printer.print(&chunk, records.iter().copied().zip(&predictions))?;
+        }
     }
-    note_all(predictor.config().features.notes(cut, partial));
-    if unknown > 0 {
-        note!("  Texts with no word that the model knows, whose results are guesses: {unknown}");
-    }
+    tally.note(&predictor.config().features);
     Ok(())
 }
 
-fn open_source(options: &Options, reading: &ReadOptions) -> Result<Source> {
+fn open_source(options: &Options, model: &Model) -> Result<Source> {
     if !options.text.is_empty() {
-        let texts = typed(&options.text, &options.pair)?;
-        return Ok(("--text".into(), Box::new(iter::once(Ok(texts)))));
+        let texts = typed(&options.text, &options.pair, model)?;
+        return Ok(("--text".into(), Box::new([Ok(texts.into())].into_iter())));
     }
-    if let Some(path) = options
-        .data
-        .as_deref()
-        .filter(|path| *path != Path::new("-"))
+    let reading = ReadOptions {
+        keep: options.keep.clone(),
+        ..options.reading.options(model.hints())
+    };
+    if let Some(data) = DataFile::at_all(&options.data).filter(|_| options.data != [Path::new("-")])
     {
-        return Ok((
-            path.display().to_string(),
-            Box::new(read_inputs(path, reading)?),
-        ));
+        return Ok((data.to_string(), Box::new(data.records(&reading)?)));
     }
     if io::stdin().is_terminal() {
         note!("Type one text a line. Ctrl-C ends.");
     }
-    let lines = stream_texts(STANDARD_INPUT, io::stdin(), reading);
-    Ok((STANDARD_INPUT.into(), Box::new(lines)))
+    let records = stream_records(STANDARD_INPUT, io::stdin(), &reading)?;
+    Ok((STANDARD_INPUT.into(), Box::new(records)))
 }

@@ -7,17 +7,21 @@ use clap::ValueEnum;
 use console::{Alignment, pad_str};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
-use wgpu_attn::files::Inputs;
+use serde_json::Value;
+use wgpu_attn::files::{Chunk, Record};
 use wgpu_attn::model::{Answer, Prediction};
 
 use crate::cli::answers;
+use crate::cli::notes::with_options;
 use crate::cli::output::{column, percent, printable};
 
 /// The characters of a record's texts that a table shows.
 const EXCERPT: usize = 60;
 /// Rows are printed as they come, so these columns cannot follow their content.
+const KEPT_WIDTH: usize = 12;
 const LABELS_WIDTH: usize = 36;
 const NUMBER_WIDTH: usize = 14;
+const JSON_KEYS: [&str; 3] = ["record", "error", "probabilities"];
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -32,7 +36,8 @@ pub enum Format {
 /// Labels with their probabilities, the likeliest first.
 type Ranking = [(usize, f64)];
 
-pub struct Printer {
+pub struct Printer<W> {
+    out: W,
     format: Format,
     top_k: Option<usize>,
     labels: Vec<String>,
@@ -41,108 +46,182 @@ pub struct Printer {
     /// The heading of a table's column of labels.
     heading: String,
     records: usize,
+    /// What the first record has decided for all: the names of the kept columns, and those of the
+    /// inputs that are shown.
+    kept: Vec<String>,
+    shown: Vec<String>,
 }
 
 /// One record, and what the model made of it.
 struct Row<'a> {
-    /// Each input's heading and content.
-    inputs: Vec<(String, &'a str)>,
-    /// Unless it is simply the first of the ranking.
-    answer: Option<&'a Answer>,
+    record: &'a Record,
+    inputs: &'a [String],
     prediction: &'a Prediction,
 }
 
-impl Printer {
-    pub fn new(format: Format, labels: &[String], top_k: Option<usize>) -> Self {
+impl Row<'_> {
+    /// Unless it is simply the first of the ranking.
+    fn answer(&self) -> Option<&Answer> {
+        Some(self.prediction.answer()).filter(|it| !matches!(it, Answer::Label(_)))
+    }
+
+    fn probability(&self, label: usize) -> f64 {
+        self.prediction
+            .loss(label)
+            .map_or(0.0, |loss| (-loss).exp())
+    }
+
+    fn kept(&self) -> impl Iterator<Item = String> {
+        self.record.kept.iter().map(|value| match value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        })
+    }
+}
+
+impl<W: Write> Printer<W> {
+    pub fn new(out: W, format: Format, labels: &[String], top_k: Option<usize>) -> Self {
         let (heading, cells) = match format {
             Format::Table => column("label", labels),
             Format::Jsonl => Default::default(),
             Format::Csv => (String::new(), labels.iter().map(|it| as_text(it)).collect()),
         };
         Self {
+            out,
             format,
             top_k,
             labels: labels.into(),
             cells,
             heading,
             records: 0,
+            kept: Vec::new(),
+            shown: Vec::new(),
         }
     }
 
-    /// The output for the next records. The first comes under a header.
-    pub fn lines(&mut self, inputs: &Inputs, predictions: &[Prediction]) -> Result<Vec<u8>> {
-        let mut out = Vec::new();
-        for (index, prediction) in predictions.iter().enumerate() {
+    /// Prints some of a chunk's records, each given by its index. The first of all comes under a header.
+    pub fn print<'a>(
+        &mut self,
+        chunk: &Chunk,
+        predictions: impl Iterator<Item = (usize, &'a Prediction)>,
+    ) -> Result<()> {
+        for (index, prediction) in predictions {
             self.records += 1;
-            let number = self.records.to_string();
-            let row = || Row {
-                inputs: match inputs.texts_of(index) {
-                    [] => vec![("sequence".into(), &number)],
-                    texts => (1..)
-                        .map(|at| numbered("text", at))
-                        .zip(texts.iter().map(String::as_str))
-                        .collect(),
-                },
-                answer: Some(prediction.answer()).filter(|it| !matches!(it, Answer::Label(_))),
+            let number = [self.records.to_string()];
+            let texts = Some(chunk.inputs.texts_of(index)).filter(|it| !it.is_empty());
+            let row = Row {
+                record: &chunk.records[index],
+                inputs: texts.unwrap_or(&number),
                 prediction,
             };
+            if self.records == 1 {
+                self.start(chunk, &row)?;
+            }
             match self.format {
-                Format::Table => self.table_row(&mut out, &row())?,
-                Format::Jsonl => self.json_line(&mut out, prediction)?,
-                Format::Csv => self.csv_row(&mut out, &row())?,
+                Format::Table => self.table_row(&row)?,
+                Format::Jsonl => self.json_line(&row)?,
+                Format::Csv => self.csv_row(&row)?,
             }
         }
-        Ok(out)
+        Ok(self.out.flush()?)
     }
 
-    fn ranking(&self, prediction: &Prediction, usual: usize) -> Vec<(usize, f64)> {
-        let mut ranking = prediction.ranked();
+    fn start(&mut self, chunk: &Chunk, row: &Row) -> Result<()> {
+        self.shown = match chunk.inputs.most_texts() {
+            0 => vec!["sequence".into()],
+            _ if chunk.layout.keeps_texts() && self.format == Format::Csv => Vec::new(),
+            texts => (1..=texts).map(|it| numbered("text", it)).collect(),
+        };
+        let mut own = match self.format {
+            Format::Jsonl => JSON_KEYS.map(Into::into).into(),
+            _ => [self.shown.clone(), self.csv_headings(row)].concat(),
+        };
+        own.push(answers::key(row.prediction.answer()).into());
+        // A file's own labels must not be taken for the model's.
+        for mut name in chunk.layout.kept_columns() {
+            while own.contains(&name) || self.kept.contains(&name) {
+                name.insert_str(0, "input_");
+            }
+            self.kept.push(name);
+        }
+        match self.format {
+            Format::Jsonl => Ok(()),
+            Format::Csv => {
+                let headings = [
+                    self.kept.clone(),
+                    self.shown.clone(),
+                    self.csv_headings(row),
+                ]
+                .concat();
+                self.write_csv(headings.iter().map(|it| as_text(it)))
+            }
+            Format::Table => {
+                let kept = String::from_iter(self.kept.iter().map(|it| kept_cell(it)));
+                let answer = row
+                    .answer()
+                    .map(|it| answer_cell(it, answers::key(it)))
+                    .unwrap_or_default();
+                let pairs = format!("{}  probability  ", self.heading)
+                    .repeat(self.table_ranking(row).len());
+                Ok(writeln!(
+                    self.out,
+                    "{kept}{answer}{pairs}{}",
+                    self.shown[0]
+                )?)
+            }
+        }
+    }
+
+    fn ranking(&self, row: &Row, usual: usize) -> Vec<(usize, f64)> {
+        let mut ranking = row.prediction.ranked();
         ranking.truncate(self.top_k.unwrap_or(usual));
         ranking
     }
 
-    fn table_row(&self, out: &mut Vec<u8>, row: &Row) -> Result<()> {
-        let ranking = self.ranking(row.prediction, usize::from(row.answer.is_none()));
-        let answer = row.answer.map(|it| match it {
-            Answer::Labels(given) => {
-                let label = |it: &usize| {
-                    format!(
-                        "{} {:.0} %",
-                        self.cells[*it].trim_end(),
-                        100.0 * probability(row, *it)
-                    )
-                };
-                [
-                    answers::key(it),
-                    &Vec::from_iter(given.iter().map(label)).join(", "),
-                ]
-                .map(|cell| pad(cell, LABELS_WIDTH, Alignment::Left))
-            }
-            _ => [answers::key(it), &answers::text(it, &self.labels)]
-                .map(|cell| pad(cell, NUMBER_WIDTH, Alignment::Right)),
-        });
-        let [answer_heading, answer] = answer.unwrap_or_default();
-        if self.records == 1 {
-            let pairs = format!("{}  probability  ", self.heading).repeat(ranking.len());
-            writeln!(out, "{answer_heading}{pairs}{}", row.inputs[0].0)?;
+    fn table_ranking(&self, row: &Row) -> Vec<(usize, f64)> {
+        self.ranking(row, usize::from(row.answer().is_none()))
+    }
+
+    fn table_row(&mut self, row: &Row) -> Result<()> {
+        let mut line = String::from_iter(row.kept().map(|it| kept_cell(&it)));
+        if let Some(fault) = &row.record.fault {
+            return Ok(writeln!(
+                self.out,
+                "{line}unreadable: {}",
+                with_options(fault)
+            )?);
         }
-        write!(out, "{answer}")?;
-        for (class, probability) in ranking {
-            write!(out, "{}  {:>11}  ", self.cells[class], percent(probability))?;
-        }
-        let excerpt =
-            |(_, text): &(_, &str)| match text.char_indices().nth(EXCERPT / row.inputs.len()) {
-                Some((end, _)) => printable(&text[..end]) + "…",
-                None => printable(text),
+        line.extend(row.answer().map(|answer| {
+            let label = |it: &usize| {
+                format!(
+                    "{} {:.0} %",
+                    self.cells[*it].trim_end(),
+                    100.0 * row.probability(*it)
+                )
             };
+            match answer {
+                Answer::Labels(given) => {
+                    answer_cell(answer, &Vec::from_iter(given.iter().map(label)).join(", "))
+                }
+                _ => answer_cell(answer, &answers::text(answer, &self.labels)),
+            }
+        }));
+        for (class, probability) in self.table_ranking(row) {
+            line += &format!("{}  {:>11}  ", self.cells[class], percent(probability));
+        }
+        let excerpts = row
+            .inputs
+            .iter()
+            .map(|it| excerpt(it, EXCERPT / row.inputs.len()));
         Ok(writeln!(
-            out,
-            "{}",
-            Vec::from_iter(row.inputs.iter().map(excerpt)).join(" ‖ ")
+            self.out,
+            "{line}{}",
+            Vec::from_iter(excerpts).join(" ‖ ")
         )?)
     }
 
-    fn json_line(&self, out: &mut Vec<u8>, prediction: &Prediction) -> Result<()> {
+    fn json_line(&mut self, row: &Row) -> Result<()> {
         struct InOrder<'a>(&'a Ranking, &'a [String]);
         impl Serialize for InOrder<'_> {
             fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
@@ -153,65 +232,82 @@ impl Printer {
                 )
             }
         }
-        let (answer, ranking) = (prediction.answer(), self.ranking(prediction, usize::MAX));
-        let mut serializer = serde_json::Serializer::new(&mut *out);
+        let [record, error, probabilities] = JSON_KEYS;
+        let (answer, ranking) = (row.prediction.answer(), self.ranking(row, usize::MAX));
+        let given = row
+            .record
+            .fault
+            .is_none()
+            .then(|| answers::json(answer, &self.labels));
+        let mut bytes = Vec::new();
+        let mut serializer = serde_json::Serializer::new(&mut bytes);
         let mut line = serializer.serialize_map(None)?;
-        line.serialize_entry(answers::key(answer), &answers::json(answer, &self.labels))?;
-        if !ranking.is_empty() {
-            line.serialize_entry("probabilities", &InOrder(&ranking, &self.labels))?;
+        line.serialize_entry(answers::key(answer), &given)?;
+        match &row.record.file {
+            Some(file) => line.serialize_entry(record, file)?,
+            None => line.serialize_entry(record, &self.records)?,
+        }
+        for (name, value) in self.kept.iter().zip(&row.record.kept) {
+            line.serialize_entry(name, value)?;
+        }
+        match &row.record.fault {
+            Some(fault) => {
+                line.serialize_entry(error, &format!("unreadable: {}", with_options(fault)))?
+            }
+            None if ranking.is_empty() => {}
+            None => line.serialize_entry(probabilities, &InOrder(&ranking, &self.labels))?,
         }
         line.end()?;
-        Ok(writeln!(out)?)
+        bytes.push(b'\n');
+        Ok(self.out.write_all(&bytes)?)
     }
 
-    fn csv_row(&self, out: &mut Vec<u8>, row: &Row) -> Result<()> {
-        let mut columns = Vec::from_iter(
-            row.inputs
-                .iter()
-                .map(|(name, it)| (name.clone(), as_text(it))),
-        );
-        columns.extend(row.answer.map(|it| {
-            (
-                answers::key(it).into(),
-                as_text(&answers::text(it, &self.labels)),
-            )
-        }));
-        // Only the first row needs them.
-        let heading = |name: &dyn Fn() -> String| {
-            if self.records == 1 {
-                name()
-            } else {
-                String::new()
-            }
-        };
-        if let (Some(Answer::Labels(_)), None) = (row.answer, self.top_k) {
-            for (label, name) in self.labels.iter().enumerate() {
-                let name = heading(&|| format!("probability_{}", printable(name)));
-                columns.push((name, format!("{:.6}", probability(row, label))));
-            }
+    /// Whether CSV gives every label's probability, in place of a ranking.
+    fn lists_every_label(&self, row: &Row) -> bool {
+        matches!((row.answer(), self.top_k), (Some(Answer::Labels(_)), None))
+    }
+
+    fn csv_headings(&self, row: &Row) -> Vec<String> {
+        let mut headings = Vec::from_iter(row.answer().map(|it| answers::key(it).to_owned()));
+        if self.lists_every_label(row) {
+            headings.extend(self.labels.iter().map(|it| format!("probability_{it}")));
         } else {
-            for (rank, (label, probability)) in (1..).zip(self.ranking(row.prediction, 1)) {
-                columns.push((
-                    heading(&|| numbered("label", rank)),
-                    self.cells[label].clone(),
-                ));
-                columns.push((
-                    heading(&|| numbered("probability", rank)),
-                    format!("{probability:.6}"),
-                ));
-            }
+            let ranks = 1..=self.ranking(row, 1).len();
+            headings.extend(
+                ranks.flat_map(|rank| ["label", "probability"].map(|it| numbered(it, rank))),
+            );
         }
-        let mut writer = csv::Writer::from_writer(out);
-        if self.records == 1 {
-            writer.write_record(columns.iter().map(|(name, _)| name))?;
-        }
-        writer.write_record(columns.iter().map(|(_, cell)| cell))?;
-        Ok(writer.flush()?)
+        headings
     }
-}
 
-fn probability(row: &Row, label: usize) -> f64 {
-    row.prediction.loss(label).map_or(0.0, |loss| (-loss).exp())
+    fn csv_row(&mut self, row: &Row) -> Result<()> {
+        let mut results = Vec::from_iter(
+            row.answer()
+                .map(|it| as_text(&answers::text(it, &self.labels))),
+        );
+        if self.lists_every_label(row) {
+            results.extend((0..self.labels.len()).map(|it| format!("{:.6}", row.probability(it))));
+        } else {
+            let pair = |(label, probability): (usize, f64)| {
+                [self.cells[label].clone(), format!("{probability:.6}")]
+            };
+            results.extend(self.ranking(row, 1).into_iter().flat_map(pair));
+        }
+        if row.record.fault.is_some() {
+            results.fill(String::new());
+        }
+        let inputs = (0..self.shown.len()).map(|it| row.inputs.get(it).map_or("", String::as_str));
+        let cells = row.kept().map(|it| as_text(&it)).chain(inputs.map(as_text));
+        self.write_csv(cells.chain(results))
+    }
+
+    fn write_csv(&mut self, cells: impl Iterator<Item = String>) -> Result<()> {
+        let mut writer = csv::WriterBuilder::new()
+            .buffer_capacity(512)
+            .from_writer(Vec::new());
+        writer.write_record(cells)?;
+        Ok(self.out.write_all(&writer.into_inner()?)?)
+    }
 }
 
 /// `label`, `label_2` and so on.
@@ -223,7 +319,22 @@ fn numbered(name: &str, number: usize) -> String {
     }
 }
 
-fn pad(cell: &str, width: usize, alignment: Alignment) -> String {
+fn excerpt(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => printable(&text[..end]) + "…",
+        None => printable(text),
+    }
+}
+
+fn kept_cell(cell: &str) -> String {
+    pad_str(&excerpt(cell, EXCERPT), KEPT_WIDTH, Alignment::Left, None).into_owned() + "  "
+}
+
+fn answer_cell(answer: &Answer, cell: &str) -> String {
+    let (width, alignment) = match answer {
+        Answer::Labels(_) => (LABELS_WIDTH, Alignment::Left),
+        _ => (NUMBER_WIDTH, Alignment::Right),
+    };
     pad_str(cell, width, alignment, None).into_owned() + "  "
 }
 

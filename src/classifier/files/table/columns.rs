@@ -1,82 +1,108 @@
-//! Chooses the text and label columns: by the user's option, else by name, else by content.
+//! Gives a table's columns their roles: those that the options name, and then those that are [guessed](super::guess).
 
 use std::collections::BTreeSet;
 
-use super::names::{MEASUREMENTS, Role, is_spelling_of, same_name};
-use super::rows::Row;
-use super::values::Values;
+use super::guess::{Role, Values, same_name};
 use crate::classifier::files::layout::Column;
 use crate::classifier::files::limits::TEXTS;
 use crate::classifier::files::wording::{listed, quoted};
-use crate::classifier::files::{LabelForm, Labels, Layout, Problem, Request};
-
-/// Among fewer rows than this, labels need not repeat.
-const FEW_ROWS: usize = 10;
+use crate::classifier::files::{LabelForm, Layout, Problem, Request};
 
 pub struct Columns<'a> {
-    pub(super) request: Request<'a>,
+    pub request: Request<'a>,
     /// Empty without a header.
-    names: &'a [String],
-    pub(super) values: Vec<Values<'a>>,
-    row_count: usize,
+    pub names: &'a [String],
+    pub values: Vec<Values<'a>>,
 }
 
 impl<'a> Columns<'a> {
-    pub fn new(request: Request<'a>, names: &'a [String], rows: &'a [Row]) -> Self {
+    pub fn new(request: Request<'a>, names: &'a [String], sample: &'a [Vec<String>]) -> Self {
         let width = match names.len() {
-            0 => rows.iter().map(Row::extent).max().unwrap_or(0),
+            0 => sample.iter().map(Vec::len).max().unwrap_or(0),
             named => named,
         };
-        let values = (0..width).map(|column| Values::new(rows, column)).collect();
         Self {
             request,
             names,
-            values,
-            row_count: rows.len(),
+            values: (0..width)
+                .map(|column| Values::new(sample, column))
+                .collect(),
         }
     }
 
-    /// The text columns, and the label columns if labels are required.
     pub fn choose(&self, format: &'static str) -> Result<Layout, Problem> {
-        let wants_labels = self.request.labels == Labels::Required;
-        let chosen_texts = self.by_option(Role::Text)?;
-        let mut labels = match self.by_option(Role::Label) {
+        let Request {
+            options,
+            wants_labels,
+            ..
+        } = self.request;
+        let group = self
+            .chosen(options.group_column.as_slice(), "group_column")?
+            .pop();
+        let series = options
+            .series_column
+            .as_ref()
+            .or(options.hints.series_column.as_ref());
+        let series = self
+            .chosen(series.cloned().as_slice(), "series_column")?
+            .pop();
+        let chosen = self.chosen(&options.text_columns, "text_columns")?;
+        let mut labels = match self.chosen(&options.label_columns, "label_columns") {
             Err(_) if !wants_labels => Vec::new(),
-            chosen => chosen?,
+            labels => labels?,
         };
+        let mut taken = Vec::from_iter(group.into_iter().chain(series).chain(chosen.clone()));
         if labels.is_empty() {
-            let several = self
-                .by_hints(Role::Label)
-                .into_iter()
-                .collect::<Option<Vec<_>>>();
-            let named = || Vec::from_iter(only(&self.by_name(Role::Label, &chosen_texts)));
-            labels = several.filter(|it| it.len() > 1).unwrap_or_else(named);
+            labels = self.named_labels(&taken);
         }
-        let texts = match chosen_texts.is_empty() {
-            true => self.find_texts(&labels)?,
-            false => chosen_texts.into_iter().map(Some).collect(),
-        };
-        let mut used = Vec::from_iter(texts.iter().flatten().copied());
+        taken.extend(&labels);
+
+        let mut layout = Layout::of(format, LabelForm::Unknown);
+        let mut inputs = chosen.clone();
+        if series.is_some() || chosen.is_empty() && self.has_sequences(&taken, !labels.is_empty()) {
+            if labels.is_empty() && chosen.is_empty() {
+                labels.extend(self.label_of_sequences(&taken)?);
+                taken.extend(&labels);
+            }
+            if chosen.is_empty() {
+                inputs = self.numbers(&taken, series.is_some())?;
+            }
+            layout.time = self
+                .time(&[&taken[..], &inputs].concat())
+                .map(|it| self.column(it));
+            layout.numbers = self.columns(&inputs);
+        } else {
+            let texts = match chosen.is_empty() {
+                true => self.texts(&taken, !labels.is_empty())?,
+                false => self.in_trained_places(&chosen),
+            };
+            TEXTS.check(texts.len())?;
+            inputs = texts.iter().flatten().copied().collect();
+            layout.texts = texts.into_iter().map(|it| Some(self.column(it?))).collect();
+        }
         if !wants_labels {
             labels.clear();
         } else if labels.is_empty() {
-            labels.push(self.find(Role::Label, &used)?);
+            labels.push(self.find(Role::Label, &[taken, inputs.clone()].concat())?);
         }
-        used.extend(&labels);
-        if BTreeSet::from_iter(&used).len() < used.len() {
+        if BTreeSet::from_iter(inputs.iter().chain(&labels)).len() < inputs.len() + labels.len() {
             return Err(
                 "`text_columns` and `label_columns` name the same column twice; change one".into(),
             );
         }
-        TEXTS.check(texts.len())?;
-        Ok(Layout {
-            texts: texts.into_iter().map(|it| Some(self.column(it?))).collect(),
-            labels: labels.into_iter().map(|it| self.column(it)).collect(),
-            ..Layout::without_columns(format, LabelForm::Unknown)
-        })
+        layout.kept = self.columns(&match options.keep.iter().any(|it| it == "all") {
+            true => self.others(&[]).filter(|it| self.is_there(*it)).collect(),
+            false => self.chosen(&options.keep, "keep")?,
+        });
+        layout.labels = self.columns(&labels);
+        if labels.len() > 1 {
+            layout.declared = layout.label_columns();
+        }
+        [layout.group, layout.series] = [group, series].map(|it| Some(self.column(it?)));
+        Ok(layout)
     }
 
-    fn by_option(&self, role: Role) -> Result<Vec<usize>, Problem> {
+    fn chosen(&self, choices: &[String], setting: &str) -> Result<Vec<usize>, Problem> {
         let column = |choice: &String| {
             let named = self.named(choice);
             self.numbered(choice).or(only(&named)).ok_or_else(|| {
@@ -85,17 +111,29 @@ impl<'a> Columns<'a> {
                 } else {
                     "more than one"
                 };
-                self.ask_for(role, &format!("there is {count} column {}", quoted(choice)))
+                self.ask_for(
+                    setting,
+                    &format!("there is {count} column {}", quoted(choice)),
+                )
             })
         };
-        role.option(self.request.options)
-            .iter()
-            .map(column)
-            .collect()
+        choices.iter().map(column).collect()
+    }
+
+    /// Some of a model's several texts, chosen by their names, are still those texts.
+    fn in_trained_places(&self, chosen: &[usize]) -> Vec<Option<usize>> {
+        let mut trained = self.by_hints(Role::Text);
+        trained
+            .iter_mut()
+            .for_each(|it| *it = it.filter(|it| chosen.contains(it)));
+        match trained.iter().flatten().count() == chosen.len() && chosen.len() < trained.len() {
+            true => trained,
+            false => chosen.iter().copied().map(Some).collect(),
+        }
     }
 
     /// Where each of the training file's columns is in this one.
-    pub(super) fn by_hints(&self, role: Role) -> Vec<Option<usize>> {
+    pub fn by_hints(&self, role: Role) -> Vec<Option<usize>> {
         let column = |hint: &String| match self.names {
             [] => self.numbered(hint),
             _ => only(&self.named(hint)),
@@ -118,123 +156,68 @@ impl<'a> Columns<'a> {
         named
     }
 
-    pub(super) fn find(&self, role: Role, taken: &[usize]) -> Result<usize, Problem> {
-        let mut candidates = self.by_name(role, taken);
-        if candidates.is_empty() {
-            candidates = self
-                .others(taken)
-                .filter(|&column| self.values[column].count() > 0)
-                .collect();
-            match role {
-                Role::Text => self.narrow_to_text(&mut candidates),
-                Role::Label => self.narrow_to_label(&mut candidates),
-            }
-        }
-        only(&candidates).ok_or_else(|| {
-            self.ask_for(
-                role,
-                &format!("it is not plain which column holds the {}s", role.word()),
-            )
-        })
-    }
-
-    /// The columns whose names suit the role best.
-    pub(super) fn by_name(&self, role: Role, taken: &[usize]) -> Vec<usize> {
-        let rank = |column: usize| role.rank(self.names.get(column)?, self.request.options);
-        let best = self.others(taken).filter_map(rank).max();
-        let mut named = self
-            .others(taken)
-            .filter(|&column| best.is_some() && rank(column) == best)
-            .collect();
-        prefer(&mut named, |column| self.values[column].count() > 0);
-        prefer(&mut named, |column| !self.values[column].are_lists());
-        named
-    }
-
-    fn narrow_to_text(&self, candidates: &mut Vec<usize>) {
-        candidates.retain(|&column| !self.values[column].are_numbers());
-        prefer(candidates, |column| !self.values[column].are_lists());
-        prefer(candidates, |column| !self.values[column].are_identifiers());
-        prefer(candidates, |column| !self.holds_known_labels(column));
-        prefer(candidates, |column| self.is_mostly_filled(column));
-        prefer(candidates, |column| !self.values[column].recur());
-        prefer(candidates, |column| self.values[column].are_prose());
-    }
-
-    fn narrow_to_label(&self, candidates: &mut Vec<usize>) {
-        prefer(candidates, |column| self.holds_known_labels(column));
-        prefer(candidates, |column| self.is_mostly_filled(column));
-        let may_be_classes = |column: usize| {
-            let values = &self.values[column];
-            self.holds_known_labels(column)
-                || !values.are_unique()
-                || values.count() < FEW_ROWS && !values.are_identifiers()
-        };
-        let may_be_other_labels = |column: usize| {
-            let values = &self.values[column];
-            values.are_lists()
-                || values.are_decimals()
-                || values.are_numbers() && self.is_called(column, MEASUREMENTS)
-        };
-        candidates.retain(|&column| may_be_classes(column) || may_be_other_labels(column));
-        prefer(candidates, may_be_classes);
-        prefer(candidates, |column| self.values[column].recur());
-    }
-
-    pub(super) fn is_called(&self, column: usize, usual_names: &[&str]) -> bool {
-        let name = self.names.get(column);
-        name.is_some_and(|name| usual_names.iter().any(|usual| is_spelling_of(usual, name)))
-    }
-
-    fn holds_known_labels(&self, column: usize) -> bool {
-        self.values[column].mostly(|cell| self.request.options.hints.knows_label(cell))
-    }
-
-    fn is_mostly_filled(&self, column: usize) -> bool {
-        2 * self.values[column].count() > self.row_count
-    }
-
-    pub(super) fn others(&self, taken: &[usize]) -> impl Iterator<Item = usize> {
+    pub fn others(&self, taken: &[usize]) -> impl Iterator<Item = usize> {
         (0..self.values.len()).filter(|column| !taken.contains(column))
     }
 
-    fn column(&self, index: usize) -> Column {
-        Column {
-            index,
-            name: self
-                .names
-                .get(index)
-                .filter(|name| !name.is_empty())
-                .cloned(),
-        }
+    pub fn name(&self, column: usize) -> &str {
+        self.names.get(column).map_or("", String::as_str)
     }
 
-    pub(super) fn ask_for(&self, role: Role, cause: &str) -> Problem {
+    /// Spreadsheets save spare columns.
+    fn is_there(&self, column: usize) -> bool {
+        !self.name(column).is_empty() || self.values[column].count() > 0
+    }
+
+    fn column(&self, index: usize) -> Column {
+        let name = Some(self.name(index))
+            .filter(|it| !it.is_empty())
+            .map(Into::into);
+        Column { index, name }
+    }
+
+    fn columns(&self, indices: &[usize]) -> Vec<Column> {
+        indices.iter().map(|it| self.column(*it)).collect()
+    }
+
+    pub fn note_on_prose(&self, layout: &Layout) -> Option<String> {
+        let used = layout
+            .texts
+            .iter()
+            .flatten()
+            .chain(&layout.labels)
+            .chain(&layout.group);
+        let mut prose = self.prose(&Vec::from_iter(used.map(|it| it.index)));
+        prose.retain(|it| self.request.wants_labels || !self.is_label(*it));
+        (!prose.is_empty()).then(|| {
+            let prose = listed(self.columns(&prose));
+            format!("passed over, unless `text_columns` names them too: the texts in {prose}")
+        })
+    }
+
+    pub fn ask_for(&self, setting: &str, cause: &str) -> Problem {
         let described = self.others(&[]).filter_map(|index| {
             let number = index + 1;
-            Some(match self.column(index).name {
-                Some(name) => format!("{number} {}", quoted(&name)),
-                None => format!(
+            Some(match self.name(index) {
+                "" => format!(
                     "{number} (starting with {})",
                     quoted(self.values[index].first()?)
                 ),
+                name => format!("{number} {}", quoted(name)),
             })
         });
-        format!(
-            "{cause}; the columns are {}; choose by name or number with `{}_columns`",
-            listed(described),
-            role.word()
-        )
+        let columns = listed(described);
+        format!("{cause}; the columns are {columns}; choose by name or number with `{setting}`")
     }
 }
 
 /// Keeps the candidates that pass, unless none does.
-fn prefer(candidates: &mut Vec<usize>, test: impl Fn(usize) -> bool) {
+pub fn prefer(candidates: &mut Vec<usize>, test: impl Fn(usize) -> bool) {
     if candidates.iter().any(|&column| test(column)) {
         candidates.retain(|&column| test(column));
     }
 }
 
-pub(super) fn only(candidates: &[usize]) -> Option<usize> {
+pub fn only(candidates: &[usize]) -> Option<usize> {
     (candidates.len() == 1).then(|| candidates[0])
 }

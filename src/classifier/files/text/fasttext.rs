@@ -1,9 +1,10 @@
 //! fastText's lines: a text, and words that start with `__label__` anywhere in it.
 
-use super::{Place, Record, Source};
-use crate::classifier::files::lines::Line;
-use crate::classifier::files::{LabelForm, Layout, Problem, Request};
+use crate::classifier::files::lines::{Line, Lines};
+use crate::classifier::files::source::{Entry, Source};
+use crate::classifier::files::{LabelForm, Layout, Problem, Request, lists, quoted};
 
+const FORMAT: &str = "fastText lines";
 const PREFIX: &str = "__label__";
 
 pub fn recognises(sample: &[Line]) -> bool {
@@ -16,16 +17,15 @@ pub fn recognises(sample: &[Line]) -> bool {
     !labelled.is_empty() && labelled.len() >= others.len()
 }
 
-pub fn open(request: Request) -> Result<Source, Problem> {
-    let lines = request.lines()?.without_blanks();
-    Ok(Source {
-        layout: Layout::without_columns("fastText lines", LabelForm::Classes),
-        notes: Vec::new(),
-        records: Box::new(lines.map(|line| Ok(record(&line?)))),
-    })
+pub fn open(lines: Lines, request: Request) -> Result<Source, Problem> {
+    super::refuse_columns(request, FORMAT)?;
+    let options = request.options;
+    let allows_commas = options.exact_labels || options.label_separator.is_some();
+    let entries = (lines.without_blanks()).map(move |line| entry(line?, allows_commas));
+    Ok(Source::new(Layout::of(FORMAT, LabelForm::Classes), entries))
 }
 
-fn record(line: &Line) -> Record {
+fn entry(line: Line, allows_commas: bool) -> Result<Entry, Problem> {
     let mut text = String::new();
     let mut labels = Vec::new();
     for word in line.text.split_inclusive(char::is_whitespace) {
@@ -35,13 +35,19 @@ fn record(line: &Line) -> Record {
         }
     }
     labels.dedup();
-    let place = Place::Line(line.number);
-    match labels[..] {
-        [] => Record::new(place, &text, ""),
-        [label] => Record::new(place, &text, label),
-        _ => Record {
-            has_list: true,
-            ..Record::new(place, &text, &LabelForm::list(labels))
-        },
+    let is_glued = |label: &&&str| !allows_commas && label.trim_end_matches(',').contains(',');
+    if let Some(glued) = labels.iter().find(is_glued) {
+        return Err(line.place.blame(format!(
+            "the label {} may run into its text; put a space after each label, or pass `exact_labels`",
+            quoted(glued)
+        )));
     }
+    Ok(Entry {
+        label: match labels[..] {
+            [] | [_] => labels.concat(),
+            _ => lists::cell_of(labels.iter().copied()),
+        },
+        has_list: labels.len() > 1,
+        ..Entry::of_text(line.place.clone(), &text, line.is_garbled)
+    })
 }

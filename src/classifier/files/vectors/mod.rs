@@ -8,9 +8,7 @@ use super::{Inputs, LabelledFile, Layout, VectorSequences};
 
 fn file_of(layout: Layout, sequences: VectorSequences, labels: Vec<String>) -> LabelledFile {
     LabelledFile {
-        inputs: Inputs::Vectors(sequences),
         labels,
-        layout,
-        notes: Vec::new(),
+        ..LabelledFile::new(Inputs::Vectors(sequences), layout)
     }
 }

@@ -5,6 +5,8 @@
 
 use std::io::{self, BufReader, Read};
 
+use half::f16;
+
 use crate::classifier::files::Problem;
 use crate::classifier::files::limits::LABELLED_BYTES;
 use crate::classifier::files::wording::quoted;
@@ -166,7 +168,7 @@ impl Item {
     fn parse(descr: &str) -> Option<Self> {
         let size: usize = descr.get(2..)?.parse().ok()?;
         let (kind, bytes) = match (descr.get(1..2)?, size) {
-            ("f", 4 | 8) => (Kind::Float, size),
+            ("f", 2 | 4 | 8) => (Kind::Float, size),
             ("i", 1 | 2 | 4 | 8) => (Kind::Signed, size),
             ("u", 1 | 2 | 4 | 8) | ("b", 1) => (Kind::Unsigned, size),
             ("S", 1..) => (Kind::Bytes, size),
@@ -191,6 +193,7 @@ impl Item {
 
     fn number(self, bytes: &[u8]) -> f64 {
         match (self.kind, self.bytes) {
+            (Kind::Float, 2) => f16::from_bits(unsigned(bytes, self.is_big_endian) as u16).into(),
             (Kind::Float, 4) => f32::from_bits(unsigned(bytes, self.is_big_endian) as u32).into(),
             (Kind::Float, _) => f64::from_bits(unsigned(bytes, self.is_big_endian)),
             _ => self.integer(bytes) as f64,

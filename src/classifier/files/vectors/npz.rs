@@ -11,19 +11,22 @@ use crate::classifier::files::limits::{EXAMPLES, VALUES};
 use crate::classifier::files::origin::Content;
 use crate::classifier::files::wording::{listed, quoted};
 use crate::classifier::files::{
-    LabelForm, LabelledFile, Labels, Layout, Problem, Request, VectorSequences,
+    LabelForm, LabelledFile, Layout, Problem, Request, VectorSequences, lists, text,
 };
 
 type Archive = ZipArchive<Content>;
 type Shape = [usize; 3];
 
-pub fn read(request: Request) -> Result<LabelledFile, Problem> {
-    let mut archive = Archive::new(request.content.clone()).map_err(not_an_archive)?;
+const FORMAT: &str = "NumPy .npz";
+
+pub fn read(content: Content, request: Request) -> Result<LabelledFile, Problem> {
+    text::refuse_columns(request, FORMAT)?;
+    let mut archive = Archive::new(content).map_err(not_an_archive)?;
     // The small arrays come first, so that a mismatch is found before `x` is read.
     let shape @ [examples, steps, features] = with_array(&mut archive, "x", |x| shape_of(&x))?;
-    let (labels, form) = match request.labels {
-        Labels::Required => with_array(&mut archive, "y", |y| read_labels(y, examples))?,
-        Labels::Ignored => (Vec::new(), LabelForm::Unknown),
+    let (labels, form) = match request.wants_labels {
+        true => with_array(&mut archive, "y", |y| read_labels(y, examples))?,
+        false => (Vec::new(), LabelForm::Unknown),
     };
     let lengths = match archive.index_for_name("lengths.npy") {
         Some(_) => with_array(&mut archive, "lengths", |lengths| {
@@ -35,7 +38,7 @@ pub fn read(request: Request) -> Result<LabelledFile, Problem> {
         pack(read_padded(x, shape)?, shape, &lengths)
     })?;
     Ok(super::file_of(
-        Layout::without_columns("NumPy .npz", form),
+        Layout::of(FORMAT, form),
         VectorSequences {
             features,
             lengths,
@@ -115,7 +118,7 @@ fn read_labels(y: Array<impl Read>, examples: usize) -> Result<(Vec<String>, Lab
             "has several columns and holds {odd}; save one value for each example, or a 0 or 1 for each label"
         ));
     }
-    let list = |row: &[f32]| LabelForm::list((0..width).filter(|label| row[*label] == 1.0));
+    let list = |row: &[f32]| lists::cell_of((0..width).filter(|label| row[*label] == 1.0));
     Ok((ticks.chunks(width).map(list).collect(), LabelForm::Lists))
 }
 

@@ -4,23 +4,25 @@
 use std::collections::HashSet;
 
 use crate::classifier::files::limits::{EXAMPLES, VALUES};
-use crate::classifier::files::lines::Line;
-use crate::classifier::files::wording::{NO_EXAMPLES, at_line, quoted};
+use crate::classifier::files::lines::{Line, Lines, not_text};
+use crate::classifier::files::wording::{NO_EXAMPLES, quoted};
 use crate::classifier::files::{
-    LabelForm, LabelledFile, Labels, Layout, Problem, Request, VectorSequences,
+    LabelForm, LabelledFile, Layout, Problem, Request, VectorSequences, text,
 };
 
-pub fn read(request: Request) -> Result<LabelledFile, Problem> {
+const FORMAT: &str = ".ts time series";
+
+pub fn read(lines: Lines, request: Request) -> Result<LabelledFile, Problem> {
+    text::refuse_columns(request, FORMAT)?;
     let is_comment = |line: &Line| line.text.trim_start().starts_with(['#', '%']);
-    let mut lines = request
-        .lines()?
+    let mut lines = lines
         .without_blanks()
         .filter(|line| !line.as_ref().is_ok_and(is_comment));
     let header = Header::read(&mut lines)?;
     let form = match (&header.classes, header.has_target) {
         (Some(_), _) => LabelForm::Classes,
         (None, true) => LabelForm::Numbers,
-        (None, false) if request.labels == Labels::Ignored => LabelForm::Unknown,
+        (None, false) if !request.wants_labels => LabelForm::Unknown,
         (None, false) => {
             return Err("it declares no classes and no target; add a line such as \
                 \"@classLabel true up down\" or \"@targetLabel true\""
@@ -33,10 +35,13 @@ pub fn read(request: Request) -> Result<LabelledFile, Problem> {
     };
     let mut labels = Vec::new();
     for line in lines {
-        let Line { number, text } = line?;
-        let here = |problem| at_line(number, problem);
-        let (channels, label) = header.split_label(&text);
-        if request.labels == Labels::Required {
+        let line = line?;
+        let here = |problem| line.place.blame(problem);
+        let (channels, label) = header.split_label(&line.text);
+        if line.is_garbled {
+            return Err(here(not_text(request.options)));
+        }
+        if request.wants_labels {
             header.check_label(label).map_err(here)?;
             labels.push(label.to_owned());
         }
@@ -45,7 +50,10 @@ pub fn read(request: Request) -> Result<LabelledFile, Problem> {
     if sequences.lengths.is_empty() {
         return Err(NO_EXAMPLES.into());
     }
-    let layout = Layout::without_columns(".ts time series", form);
+    let layout = Layout {
+        declared: header.declared,
+        ..Layout::of(FORMAT, form)
+    };
     Ok(super::file_of(layout, sequences, labels))
 }
 
@@ -53,6 +61,8 @@ pub fn read(request: Request) -> Result<LabelledFile, Problem> {
 struct Header {
     /// In lower case, as sktime compares them. Empty if the file has classes but lists none.
     classes: Option<HashSet<String>>,
+    /// The same, as written.
+    declared: Vec<String>,
     has_target: bool,
     dimensions: Option<usize>,
     has_equal_lengths: bool,
@@ -71,23 +81,28 @@ impl Header {
             match (tag, value) {
                 ("@data", _) => return Ok(header),
                 ("@classlabel", "true") => {
-                    header.classes = Some(words.map(str::to_owned).collect())
+                    header.classes = Some(words.map(str::to_owned).collect());
+                    header.declared = line
+                        .text
+                        .split_whitespace()
+                        .skip(2)
+                        .map(Into::into)
+                        .collect();
                 }
                 ("@targetlabel", "true") => header.has_target = true,
                 ("@equallength", "true") => header.has_equal_lengths = true,
                 ("@dimensions" | "@dimension", _) => header.dimensions = value.parse().ok(),
                 ("@serieslength", _) => header.series_length = value.parse().ok(),
                 ("@timestamps", "true") => {
-                    return Err(at_line(
-                        line.number,
-                        "time stamps are not read; save the values alone",
-                    ));
+                    return Err(line
+                        .place
+                        .blame("time stamps are not read; save the values alone"));
                 }
                 _ if tag.starts_with('@') => {}
                 _ => {
                     let problem =
                         "a .ts file has only @ lines here; put an @data line before the values";
-                    return Err(at_line(line.number, problem));
+                    return Err(line.place.blame(problem));
                 }
             }
         }

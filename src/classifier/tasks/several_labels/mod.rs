@@ -1,6 +1,7 @@
 //! Several labels an example: a sigmoid for each under binary cross-entropy, and a threshold.
 
 mod calibration;
+mod separators;
 
 use std::collections::BTreeSet;
 
@@ -9,8 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::answer::for_another_task;
 use super::evaluation::{LabelCounts, Scorer};
 use super::prediction::largest;
-use super::{Answer, Evaluation, Feed, Figure, Labels, Prediction, Rules, Scaling, Truths, lists};
-use crate::classifier::files::{LabelForm, LabelledFile};
+use super::{
+    Answer, Answers, Evaluation, Feed, Figure, Labels, Prediction, Rules, Scaling, Truths,
+    spellings,
+};
+use crate::classifier::files::spelling::number;
+use crate::classifier::files::{LabelForm, LabelledFile, lists, quoted};
 use crate::classifier::recipe::{ClassWeights, Recipe};
 use crate::error::ensure;
 use crate::{Graph, Result, Tensor};
@@ -37,16 +42,38 @@ impl SeveralLabels {
         file: &'a LabelledFile,
         known: &BTreeSet<&String>,
     ) -> Option<&'a str> {
-        let is_listed = || file.layout.form != LabelForm::Unknown || lists::are_lists(&file.labels);
-        let candidates = lists::SEPARATORS
+        let mut candidates = self
+            .separator
+            .as_deref()
             .into_iter()
-            .chain(self.separator.as_deref());
-        let unknown = file.labels.iter().filter(|it| !known.contains(it));
+            .chain(separators::USUAL);
+        let unknown = || file.labels.iter().filter(|it| !known.contains(it));
         match file.layout.separator.as_deref() {
-            None if !is_listed() => lists::commonest_separator(candidates, unknown),
+            None if file.layout.form == LabelForm::Unknown => {
+                candidates.find(|separator| unknown().any(|it| it.contains(separator)))
+            }
             given => given,
         }
     }
+}
+
+/// Refuses a file in which some cells have one separator, and some another.
+fn check_one_separator(labels: &Labels) -> Result<()> {
+    let all = BTreeSet::from_iter(&labels.0);
+    for (label, separator) in labels
+        .0
+        .iter()
+        .flat_map(|it| separators::USUAL.map(|separator| (it, separator)))
+    {
+        let parts = separators::split(label, separator);
+        ensure!(
+            parts.len() < 2 || !parts.iter().all(|it| all.contains(it)),
+            "{} may be one label or several, as other cells have another separator; \
+             use one throughout, or name it with `label_separator`",
+            quoted(label)
+        );
+    }
+    Ok(())
 }
 
 impl Rules for SeveralLabels {
@@ -61,30 +88,56 @@ impl Rules for SeveralLabels {
     fn recognises(&self, file: &LabelledFile) -> Result<bool> {
         Ok(match file.layout.form {
             _ if file.layout.separator.is_some() => true,
-            LabelForm::Unknown => {
-                lists::are_lists(&file.labels) || lists::are_separated(&file.labels)?
+            LabelForm::Unknown => separators::are_separated(&file.labels)?,
+            LabelForm::Lists => {
+                let is_weight = |item: &String| number(item).is_some_and(|it| 0.0 < it && it < 1.0);
+                let has_weights =
+                    |cell: &&String| lists::items(cell).is_some_and(|it| it.iter().any(is_weight));
+                if let Some(cell) = file.labels.iter().find(has_weights) {
+                    return Err(crate::Error::Invalid(format!(
+                        "{} is a list of decimals, and a model learns labels or one number; \
+                         write the labels that apply, or pass `task` multi if these are their names",
+                        quoted(cell)
+                    )));
+                }
+                true
             }
-            form => form == LabelForm::Lists,
+            _ => false,
         })
     }
 
-    fn read(&self, file: &LabelledFile, known: &Labels) -> Result<(Labels, Truths)> {
+    fn read(&self, file: &LabelledFile, known: &Labels) -> Result<Answers> {
         let whole = BTreeSet::from_iter(&known.0);
         let separator = self.separator_of(file, &whole);
         ensure!(separator != Some(""), "`label_separator` must not be empty");
+        // A list of one may have no quotes, as in `{a}`, and then it takes a model to know it.
+        let is_list = |items: &Vec<String>| {
+            file.layout.form == LabelForm::Lists || items.iter().all(|it| whole.contains(it))
+        };
         let (mut names, mut lengths) = (Vec::new(), Vec::new());
         for cell in &file.labels {
-            let listed = lists::items(cell).filter(|_| !whole.contains(cell));
-            let own = listed.or_else(|| Some(lists::split(cell, separator?)));
+            let listed = lists::items(cell).filter(|it| is_list(it) && !whole.contains(cell));
+            let own = listed.or_else(|| Some(separators::split(cell, separator?)));
             let own = own.unwrap_or_else(|| vec![cell.clone()]);
             lengths.push(own.len());
             names.extend(own);
         }
-        let labels = known.extended(&names);
-        let mut numbers = labels.classes(&names).into_iter().flatten();
+        let spellings::Numbered {
+            labels,
+            numbers,
+            note,
+        } = spellings::number(&names, known, &file.layout);
+        if separator.is_some() && file.layout.separator.is_none() && known.0.is_empty() {
+            check_one_separator(&labels)?;
+        }
+        let mut numbers = numbers.into_iter();
         let set = |length| Vec::from_iter(BTreeSet::from_iter(numbers.by_ref().take(length)));
-        let sets = lengths.into_iter().map(set).collect();
-        Ok((labels, Truths::Labels(sets)))
+        let truths = Truths::Labels(lengths.into_iter().map(set).collect());
+        Ok(Answers {
+            labels,
+            truths,
+            note,
+        })
     }
 
     fn summarise(&self, truths: &Truths) -> String {
