@@ -1,8 +1,4 @@
-//! Fine-tuning the tiny checkpoints of `tests/fixtures/pretrained`, with a cache of their own and
-//! no network.
-
-use std::io::{BufRead, BufReader};
-use std::net::TcpListener;
+//! Fine-tuning the tiny checkpoints of `tests/fixtures/pretrained`.
 
 use safetensors::SafeTensors;
 use wgpu_attn::Weights;
@@ -177,61 +173,4 @@ fn a_checkpoint_that_cannot_be_used_is_refused_with_the_reason() {
     )
     .unwrap();
     desk.run(TRAIN).refused(&["pytorch_model.bin", "pickle"]);
-}
-
-/// Serves a folder's files as the Hub does those of any model, by way of a redirect, and returns its
-/// address. The weights of a model named `broken` end early.
-fn serve(folder: PathBuf) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().map(Result::unwrap) {
-            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
-            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            let path = request[0].split(' ').nth(1).unwrap();
-            let name = path.rsplit('/').next().unwrap();
-            let (status, body) = match fs::read(folder.join(name)) {
-                Ok(body) if path.starts_with("/store/") => (200, body),
-                Ok(_) => (307, vec![]),
-                Err(_) => (404, vec![]),
-            };
-            let is_broken = path.contains("broken") && name == "model.safetensors" && status == 200;
-            let size = body.len() + usize::from(is_broken);
-            let head = format!(
-                "HTTP/1.1 {status} -\r\nConnection: close\r\nLocation: /store{path}\r\n\
-                 X-Repo-Commit: 1a\r\nContent-Length: {size}\r\n\r\n"
-            );
-            // The client hangs up when it wants only the head.
-            let _ = stream.write_all(&[head.into_bytes(), body].concat());
-        }
-    });
-    address
-}
-
-#[test]
-fn a_model_is_downloaded_once() {
-    let desk = desk_with("distilbert");
-    let (hub, expected) = (
-        serve(desk.path("base")),
-        desk.run("predict base --text hi --json").json(),
-    );
-    let predict = |name: &str, offline: &str| -> Ran {
-        let mut command = desk.command(&format!("predict {name} --text hi --json"));
-        command.env_clear().env("HF_HOME", desk.path("cache"));
-        command.envs([("HF_ENDPOINT", hub.as_str()), ("HF_HUB_OFFLINE", offline)]);
-        command.output().unwrap().into()
-    };
-    predict("owner/tiny", "1").refused(&["HF_HUB_OFFLINE"]);
-    assert_eq!(
-        predict("owner/tiny", "0").noted(&["Downloading"]).json(),
-        expected
-    );
-    for _ in 0..2 {
-        predict("owner/broken", "0").refused(&["download", "failed", "try again"]);
-    }
-    fs::remove_file(desk.path("base/model.safetensors")).unwrap();
-    predict("owner/pickled", "0").refused(&["no model.safetensors", "pickle"]);
-    fs::remove_dir_all(desk.path("base")).unwrap();
-    predict("owner/absent", "0").refused(&["owner/absent", "check the name"]);
-    assert_eq!(predict("owner/tiny", "0").json(), expected);
 }

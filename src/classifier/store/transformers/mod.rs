@@ -51,7 +51,7 @@ pub(super) fn interpret(folder: Folder) -> Result<Model> {
     let parts =
         || -> Result<_, Cause> { Ok((settings.encoder()?, settings.head()?, extras(&settings)?)) };
     let (encoder, (task, labels), extras) = parts().map_err(|cause| folder.blame(CONFIG, cause))?;
-    let mut features = tokenizer::load(folder, encoder.longest())?;
+    let mut features = tokenizer::load(folder, &settings, &encoder)?;
     // `transformers` keeps them even if it gives the model another head.
     let extras =
         extras.filter(|it| it.task.name() == task.name() && it.task.rules().check(&labels).is_ok());
@@ -85,7 +85,7 @@ fn extras(settings: &Settings) -> Result<Option<Extras>, Cause> {
     let Some(mut json) = settings.get::<Value>(EXTRAS)? else {
         return Ok(None);
     };
-    if settings.get("format_version")? == Some(1) {
+    if settings.is_format_1() {
         format_1::upgrade_extras(&mut json);
     }
     let extras: Extras =

@@ -71,6 +71,11 @@ impl Settings {
         serde::Deserialize::deserialize(value).map_err(|cause| format!("{key}: {cause}").into())
     }
 
+    /// Whether wgpu-attn wrote it, in its first format.
+    pub fn is_format_1(&self) -> bool {
+        self.values.get("format_version") == Some(&json!(1))
+    }
+
     fn size(&self, key: &str) -> Result<usize, Cause> {
         let size = self.get(key)?.filter(|size| *size > 0);
         size.ok_or_else(|| format!("{} must be at least 1", key_in(self.family, key)).into())
