@@ -1,6 +1,7 @@
 """Compares wgpu-attn with transformers on real checkpoints, which it downloads (1.8 GB).
 
-Needs torch and transformers. It fails if a log-probability or a value differs by more than 1e-4.
+Needs torch and transformers. It fails if a log-probability or a value differs by more than 1e-4, or
+if a saved folder has another problem_type than its task's, or other ids than its checkpoint's.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -31,14 +33,20 @@ CHECKPOINTS = [
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "cross-encoder/ms-marco-MiniLM-L6-v2",
 ]
+PROBLEM_TYPES = {
+    "single": "single_label_classification",
+    "multi": "multi_label_classification",
+    "regression": "regression",
+}
 TEXTS = [
     "My card still hasn't arrived, and it's been 2 weeks!",
     "Où est ma carte ? Größe, naïve ﬁancé",
     "我的卡还没到 🙂 Привет",
-    "ok",
-    "Past the limit that some tokenizer files set for themselves. " * 20,
-    "And past the last position of the model. " * 80,
+    "ok  [MASK] or <mask>",
+    "Past the last position of the model, and the limit that some tokenizers set. " * 40,
 ]
+# As many texts as a model takes, and its examples. The last pair is cut.
+EXAMPLES: dict[int, list[tuple[str, ...]]] = {1: [(it,) for it in TEXTS], 2: list(pairwise(TEXTS))}
 
 
 class Binary:
@@ -55,25 +63,27 @@ class Binary:
         return done.stdout
 
     def difference(
-        self, ours: object, theirs: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
+        self, ours: object, theirs: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, texts: int
     ) -> float:
-        """The largest difference between our model and theirs, on texts and on pairs."""
+        """The largest difference between our model and theirs, on single texts or on pairs."""
         labels = [theirs.config.id2label[it] for it in range(theirs.config.num_labels)]
-        worst = 0.0
-        for pairs in ([""] * len(TEXTS), TEXTS[::-1]):
-            arguments = [f"--text={it}" for it in TEXTS] + [f"--pair={it}" for it in pairs]
-            lines = map(json.loads, self.run("predict", ours, *arguments).splitlines())
-            for text, pair, line in zip(TEXTS, pairs, lines, strict=True):
-                tokens = tokenizer(text, pair, truncation=True, return_tensors="pt")
-                expected = theirs(**tokens).logits[0]
-                if "value" in line:
-                    found = torch.tensor([line["value"]])
-                else:
-                    found = torch.tensor([line["probabilities"][it] for it in labels]).log()
-                    is_multi = theirs.config.problem_type == "multi_label_classification"
-                    expected = expected.sigmoid().log() if is_multi else expected.log_softmax(0)
-                worst = max(worst, (found - expected).abs().max().item())
-        return worst
+        arguments = [
+            f"--{option}={text}"
+            for example in EXAMPLES[texts]
+            for option, text in zip(["text", "pair"], example, strict=False)
+        ]
+        lines = map(json.loads, self.run("predict", ours, *arguments).splitlines())
+        differences = []
+        for example, line in zip(EXAMPLES[texts], lines, strict=True):
+            expected = theirs(**tokenizer(*example, truncation=True, return_tensors="pt")).logits[0]
+            if "value" in line:
+                found = torch.tensor([line["value"]])
+            else:
+                found = torch.tensor([line["probabilities"][it] for it in labels]).log()
+                is_multi = theirs.config.problem_type == PROBLEM_TYPES["multi"]
+                expected = expected.sigmoid().log() if is_multi else expected.log_softmax(0)
+            differences.append(found - expected)
+        return torch.cat(differences).abs().max().item()
 
 
 def load(name: object, **options: object) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
@@ -81,34 +91,54 @@ def load(name: object, **options: object) -> tuple[PreTrainedModel, PreTrainedTo
     return model, AutoTokenizer.from_pretrained(name)
 
 
-def compare(binary: Binary, name: str, folder: Path) -> Iterator[tuple[str, float]]:
-    rows = folder / "rows.csv"
-    with TICKETS.open(newline="") as source, rows.open("w", newline="") as target:
+def write_rows(path: Path) -> None:
+    """Two texts, and a label for each task. Calibration needs 30 rows that are held out."""
+    with TICKETS.open(newline="") as source, path.open("w", newline="") as target:
         _, *tickets = csv.reader(source)
         writer = csv.writer(target)
-        writer.writerow(["subject", "body", "single", "multi", "regression"])
+        writer.writerow(["body", "subject", *PROBLEM_TYPES])
         for number, (*_, message, team) in enumerate(tickets[::2]):
             tags = team + ";urgent" * (number % 3 == 0)
-            writer.writerow([message.split()[-1], message, team, tags, len(message) / 10])
-    saved = folder / "model"
+            writer.writerow([message, message.split()[-1], team, tags, len(message) / 10])
 
-    def train(task: str, *more: object) -> None:
+
+def ids(tokenizer: PreTrainedTokenizerBase) -> list[list[int]]:
+    return [tokenizer(*it, truncation=True).input_ids for it in EXAMPLES[1] + EXAMPLES[2]]
+
+
+def compare(binary: Binary, name: str, folder: Path) -> Iterator[tuple[str, float]]:
+    rows, saved = folder / "rows.csv", folder / "model"
+    write_rows(rows)
+
+    def train(task: str, texts: int, epochs: int) -> None:
+        columns = [f"--text-column={it}" for it in ["body", "subject"][:texts]]
+        labels = ["--task", task, "--label-column", task]
+        recipe = ["--epochs", epochs, "--batch-size", 12, "--validation", 0.6]
         where = ["--from", name, "--out", saved, "--overwrite"]
-        binary.run("train", rows, "--task", task, "--label-column", task, *where, *more)
+        binary.run("train", rows, *columns, *labels, *recipe, *where)
 
+    ours: object
     if AutoConfig.from_pretrained(name).architectures[0].endswith("SequenceClassification"):
-        yield "as published", binary.difference(name, *load(name))
+        ours, (model, tokenizer) = name, load(name)
     else:
         # The published encoder and tokenizer, with the head that wgpu-attn drew.
-        train("single", "--epochs", 0)
+        train("single", texts=2, epochs=0)
         drawn, _ = load(saved)
-        model, tokenizer = load(name, id2label=drawn.config.id2label)
+        ours, (model, tokenizer) = saved, load(name, id2label=drawn.config.id2label)
         model.classifier = drawn.classifier
-        yield "as published", binary.difference(saved, model, tokenizer)
+    for texts in EXAMPLES:
+        yield f"as published, {texts} text(s)", binary.difference(ours, model, tokenizer, texts)
 
-    for task in ("single", "multi", "regression"):
-        train(task, "--epochs", 1, "--batch-size", 8, "--validation", 0.55)
-        yield f"fine-tuned, {task}", binary.difference(saved, *load(saved))
+    for task, problem_type in PROBLEM_TYPES.items():
+        for texts in EXAMPLES:
+            train(task, texts, epochs=1)
+            model, saved_tokenizer = load(saved)
+            if model.config.problem_type != problem_type:
+                sys.exit(f"{name}, {task}: the problem_type is {model.config.problem_type}")
+            if ids(saved_tokenizer) != ids(tokenizer):
+                sys.exit(f"{name}, {task}: the saved tokenizer gives other ids")
+            difference = binary.difference(saved, model, saved_tokenizer, texts)
+            yield f"{task}, {texts} text(s)", difference
 
 
 def main() -> None:

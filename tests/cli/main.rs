@@ -15,6 +15,7 @@ mod report;
 mod resume;
 mod saved_models;
 mod tasks;
+mod tokenizers;
 mod train;
 
 use std::fs;

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 pub use family::Family;
 pub use subwords::SubwordFeatures;
-pub(crate) use {subwords::Tokenizer, tensors::Entry};
+pub(crate) use {subwords::Tokenizer, subwords::Usage, tensors::Entry};
 
 use super::{Chosen, Dataset, Encode, Feed, Tokens};
 use crate::classifier::recipe::{Recipe, epochs};
