@@ -6,17 +6,16 @@ mod selection;
 mod subject;
 mod svg;
 
-use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use console::style;
 
 use super::Common;
 use super::draw::{self, Page};
 use super::input::{Reading, positive};
-use super::output::{note, say};
+use super::output::{OutputFile, note, say};
 use super::train::BuiltIn;
 use selection::{Layer, Selection};
 use subject::Subject;
@@ -57,13 +56,17 @@ pub struct Options {
 }
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
+    let claim = |path| OutputFile::claim(path, &svg::PICTURE);
+    let picture = options.svg.as_deref().map(claim).transpose()?;
     let device = common.open(Default::default(), None)?;
     let subject = Subject::new(options, &device)?;
     let layers = options.selection.of(&subject)?;
-    if let Some(path) = &options.svg {
-        fs::write(path, svg::picture(&subject, &layers)?)
-            .with_context(|| format!("--svg {} cannot be written", path.display()))?;
-        note!("Picture: {}", path.display());
+    if let Some(file) = picture {
+        file.write(&svg::picture(&subject, &layers)?)?;
+        if file.is_standard_output() {
+            return Ok(());
+        }
+        note!("Picture: {}", file.path().display());
     }
     match common.json {
         true => Ok(say!("{}", json::document(&device, &subject, &layers)?)?),

@@ -9,7 +9,14 @@ use serde_json::{Value, json};
 use super::selection::Panel;
 use super::{Layer, Subject, flow};
 use crate::cli::draw::wrap;
+use crate::cli::output::Kind;
 
+pub(super) const PICTURE: Kind = Kind {
+    name: "picture",
+    option: "--svg",
+    opening: "<svg ",
+    mark: "<title>A model's attention and data flow</title>",
+};
 const TEMPLATE: &str = include_str!("picture.svg");
 /// A cell's side, and a line's height.
 const CELL: usize = 20;

@@ -1,10 +1,14 @@
-//! Printing that does not panic when the reader has gone.
+//! Printing that does not panic when the reader has gone, and writing files.
+
+mod file;
 
 use std::io;
 
 use console::{Alignment, measure_text_width, pad_str};
 use serde_json::{Value, json};
 use wgpu_attn::Device;
+
+pub(super) use file::{Kind, OutputFile, Refusal};
 
 /// A line of the result. It returns the error of a closed pipe.
 macro_rules! say {
