@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::Cause;
+use super::{Cause, replacement};
 use crate::{Error, Result};
 
 /// Files in memory, by their names.
@@ -26,13 +26,20 @@ impl<'a> Folder<'a> {
     }
 
     pub fn has(self, name: &str) -> bool {
-        self.held
-            .map_or_else(|| self.path.join(name).exists(), |it| it.contains_key(name))
+        let path = self.path.join(name);
+        match self.held {
+            None => path.exists() || replacement::open(&path).is_ok(),
+            Some(files) => files.contains_key(name),
+        }
     }
 
     pub fn bytes(self, name: &str) -> io::Result<Cow<'a, [u8]>> {
         match self.held {
-            None => std::fs::read(self.path.join(name)).map(Cow::from),
+            None => {
+                let mut bytes = Vec::new();
+                replacement::open(&self.path.join(name))?.read_to_end(&mut bytes)?;
+                Ok(bytes.into())
+            }
             Some(files) => files
                 .get(name)
                 .map(Cow::from)

@@ -3,20 +3,20 @@
 mod checkpoint;
 mod folder;
 mod format_1;
+mod replacement;
 mod spec;
 mod staged;
 mod tensors;
 pub(crate) mod transformers;
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::Path;
 
 pub use checkpoint::Checkpoint;
 pub(crate) use {
     checkpoint::Start,
     folder::{Files, Folder},
-    staged::{Staged, unwritable},
+    replacement::finish as finish_saving,
+    staged::{Staged, is_out_of_room, unwritable},
 };
 
 use super::encoders::{Architecture, Features};
@@ -42,52 +42,27 @@ impl Model {
     /// Those of [`Self::FILES`] that belong to a model that was saved in a folder. Without one, or
     /// with one that another program wrote, there are none.
     pub fn files_in(folder: &Path) -> &'static [&'static str] {
-        let folder = Folder::at(folder);
-        match folder
-            .ours(CONFIG, spec::decode_spec)
-            .map(|model| model.config.features)
-        {
-            Ok(Features::Text(_)) => &[CONFIG, WEIGHTS, spec::VOCABULARY],
-            Ok(_) => &[CONFIG, WEIGHTS],
-            Err(_) if transformers::describes(folder) && version(folder).is_ok() => {
-                &transformers::FILES
-            }
-            Err(_) => &[],
-        }
+        files_of(Folder::at(folder))
     }
 
     /// Writes the model's files into a folder, replacing those of the same names.
     ///
-    /// If writing fails, a model that was there is untouched. The files of two models are never
-    /// taken for one.
+    /// However that fails, and wherever the process is killed, [`Self::load`] then finds the model that
+    /// was there or this one, whole.
     pub fn save(&self, folder: &Path) -> Result<()> {
         for (name, array) in &self.weights {
             let blame = |problem| Error::Invalid(format!("the tensor {name:?} {problem}"));
             tensors::check_finite(array).map_err(blame)?;
         }
-        let mut described = Vec::from_iter(self.describe()?);
-        fs::create_dir_all(folder).map_err(|cause| unwritable(folder, cause))?;
-        let mut files = vec![match &self.config.architecture {
-            Architecture::Pretrained(encoder) => {
-                transformers::stage_weights(&folder.join(WEIGHTS), self, encoder)?
-            }
-            _ => spec::stage_weights(&folder.join(WEIGHTS), self)?,
-        }];
-        // The configuration goes first, and comes back last.
-        described.sort_by_key(|(name, _)| name == CONFIG);
-        for (name, bytes) in described {
-            files.push(Staged::new(&folder.join(name), [&bytes[..]])?);
-        }
-        for name in Self::files_in(folder) {
-            let old = folder.join(name);
-            match fs::remove_file(&old) {
-                Err(cause) if cause.kind() != ErrorKind::NotFound => {
-                    return Err(unwritable(&old, cause));
+        replacement::replace(folder, &self.describe()?, |next| {
+            let path = next.join(WEIGHTS);
+            match &self.config.architecture {
+                Architecture::Pretrained(encoder) => {
+                    transformers::stage_weights(&path, self, encoder)
                 }
-                _ => {}
+                _ => spec::stage_weights(&path, self),
             }
-        }
-        files.into_iter().try_for_each(Staged::commit)
+        })
     }
 
     /// Reads what [`Self::save`] wrote, or a BERT-family classifier that `transformers` saved.
@@ -140,6 +115,21 @@ impl Model {
             true => transformers::interpret(folder),
             false => Ok(spec::interpret(folder, None)?.0),
         }
+    }
+}
+
+/// The files of a model of ours, by its configuration alone.
+fn files_of(folder: Folder) -> &'static [&'static str] {
+    match folder
+        .ours(CONFIG, spec::decode_spec)
+        .map(|model| model.config.features)
+    {
+        Ok(Features::Text(_)) => &[CONFIG, WEIGHTS, spec::VOCABULARY],
+        Ok(_) => &[CONFIG, WEIGHTS],
+        Err(_) if transformers::describes(folder) && version(folder).is_ok() => {
+            &transformers::FILES
+        }
+        Err(_) => &[],
     }
 }
 

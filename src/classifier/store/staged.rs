@@ -1,10 +1,12 @@
 //! Writes files so that they are never seen half written.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
+
+const NO_ROOM: &str = "cannot be written: there is no room on the disk; free some";
 
 /// A file that is whole on the disk under a temporary name. It is removed unless it is committed.
 pub(crate) struct Staged {
@@ -26,7 +28,10 @@ impl Staged {
             path: path.into(),
             partial: Self::partial_of(path),
         };
-        let mut file = File::create(&staged.partial).map_err(|cause| unwritable(path, cause))?;
+        // Whatever has that name is not written into, as it may be a link.
+        let _ = fs::remove_file(&staged.partial);
+        let mut file =
+            File::create_new(&staged.partial).map_err(|cause| unwritable(path, cause))?;
         write(&mut file)?;
         file.sync_all().map_err(|cause| unwritable(path, cause))?;
         Ok(staged)
@@ -49,9 +54,16 @@ impl Drop for Staged {
     }
 }
 
-pub(crate) fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::file(
-        path,
-        format!("cannot be written: {cause}; check the free space and the permissions"),
-    )
+pub(crate) fn unwritable(path: &Path, cause: io::Error) -> Error {
+    match cause.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Error::file(path, NO_ROOM),
+        _ => Error::file(
+            path,
+            format!("cannot be written: {cause}; check the free space and the permissions"),
+        ),
+    }
+}
+
+pub(crate) fn is_out_of_room(error: &Error) -> bool {
+    matches!(error, Error::File { problem, .. } if problem == NO_ROOM)
 }

@@ -1,7 +1,6 @@
 //! Files of tensors, in the safetensors format.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::Path;
 
 use half::{bf16, f16};
@@ -9,7 +8,7 @@ use memmap2::Mmap;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo, TensorView};
 
-use super::{Cause, Staged};
+use super::{Cause, Staged, replacement};
 use crate::{Array, Error, Result};
 
 /// One entry of a file that is to be written.
@@ -85,9 +84,10 @@ fn header_of(
 
 /// Only the parts of the file that `decode` looks at are read from the disk.
 pub(super) fn mapped<T>(path: &Path, decode: impl FnOnce(&[u8]) -> T) -> std::io::Result<T> {
+    let file = replacement::open(path)?;
     // SAFETY: a mapped file must not change. Ours and those of the Hub's cache are only ever replaced
     // by renaming, which leaves the mapped one as it is, and the map ends with this call.
-    Ok(decode(&unsafe { Mmap::map(&File::open(path)?) }?))
+    Ok(decode(&unsafe { Mmap::map(&file) }?))
 }
 
 /// A tensor in f32; or of a matrix, only these rows.
