@@ -1,6 +1,8 @@
 //! Where a graph runs.
 
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use crate::engine::gpu::{DeviceChoice, DeviceOptions, Gpu, Precision, candidates};
 use crate::error::ensure;
@@ -80,6 +82,8 @@ impl fmt::Display for Tier {
 pub struct Device {
     gpu: Option<Gpu>,
     pub(crate) profiler: Option<Profiler>,
+    /// Once it is set, the sessions that were made on this device give up their forwards and backwards.
+    pub(crate) interrupt: Arc<AtomicBool>,
     passed_over: Vec<Error>,
 }
 
@@ -88,6 +92,7 @@ impl Device {
         Self {
             gpu,
             profiler: None,
+            interrupt: Arc::default(),
             passed_over: Vec::new(),
         }
     }

@@ -9,12 +9,7 @@ fn without_out_each_run_gets_a_new_folder() {
         assert_eq!(desk.train("clean.csv --epochs 1").json()["out"], folder);
         assert_eq!(
             desk.files_in(folder),
-            [
-                "config.json",
-                "model.safetensors",
-                "report.html",
-                "vocabulary.json"
-            ]
+            ["config.json", "model.safetensors", "vocabulary.json"]
         );
     }
 }
@@ -35,12 +30,7 @@ fn a_model_is_replaced_only_on_request_and_alone() {
     desk.train("--epochs 0 --out model --overwrite");
     assert_eq!(
         desk.files_in("model"),
-        [
-            "config.json",
-            "model.safetensors",
-            "notes.txt",
-            "report.html"
-        ]
+        ["config.json", "model.safetensors", "notes.txt"]
     );
     desk.write("model/vocabulary.json", "mine");
     desk.run("train clean.csv --out model --overwrite")
@@ -49,12 +39,7 @@ fn a_model_is_replaced_only_on_request_and_alone() {
 
 #[test]
 fn overwrite_spares_other_programs_files_of_the_same_names() {
-    for name in [
-        "config.json",
-        "model.safetensors",
-        "vocabulary.json",
-        "report.html",
-    ] {
+    for name in ["config.json", "model.safetensors", "vocabulary.json"] {
         let (desk, path) = (Desk::new(), format!("theirs/{name}"));
         desk.write(&path, "{}");
         desk.run("train clean.csv --out theirs --overwrite")
@@ -73,14 +58,62 @@ fn an_unwritable_folder_fails_before_training() {
 }
 
 #[test]
+fn overwrite_with_bad_input_costs_no_checkpoint() {
+    let desk = Desk::new();
+    desk.copy("tests/models/checkpoint", "run");
+    desk.run("train unclosed_quote.csv --out run --overwrite")
+        .refused(&["line 5"]);
+    assert_eq!(desk.files_in("run"), ["wgpu-attn.checkpoint"]);
+    (desk.run("train --resume --out run").succeeded()).noted(&["after step 54 of 600"]);
+}
+
+/// Runs a command that may write no file of more than these bytes.
+#[cfg(unix)]
+fn run_with_room(desk: &Desk, bytes: usize, line: &str) -> Ran {
+    use std::os::unix::process::CommandExt;
+
+    let limit = libc::rlimit {
+        rlim_cur: bytes as _,
+        rlim_max: bytes as _,
+    };
+    let mut command = desk.command(line);
+    // SAFETY: the closure makes one system call, on a value that it owns.
+    unsafe {
+        command.pre_exec(move || {
+            libc::setrlimit(libc::RLIMIT_FSIZE, &limit);
+            Ok(())
+        })
+    };
+    command.output().unwrap().into()
+}
+
+#[cfg(unix)]
+#[test]
 fn a_save_that_fails_midway_leaves_the_previous_model() {
     let desk = Desk::with_model();
-    let before = desk.predict("model", "parcel");
-    // The last file to be written finds a folder in its way.
-    desk.write("model/config.json.wgpu-attn-partial/obstacle", "");
-    desk.run("train tickets.csv --epochs 1 --out model --overwrite")
-        .refused(&["config.json", "cannot be written"]);
-    assert_eq!(desk.predict("model", "parcel"), before);
+    let before = (desk.predict("model", "parcel"), desk.files_in("model"));
+    run_with_room(
+        &desk,
+        1000,
+        "train tickets.csv --epochs 1 --out model --overwrite",
+    )
+    .refused(&["model.safetensors", "cannot be written"]);
+    assert_eq!(
+        (desk.predict("model", "parcel"), desk.files_in("model")),
+        before
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_checkpoint_that_does_not_fit_does_not_end_the_run() {
+    let (desk, run) = (Desk::new(), "tickets.csv --epochs 2 --checkpoint-every 1");
+    desk.train(&format!("{run} --out roomy"));
+    let line = format!("train {run} {SMALL} --out tight");
+    let ran = run_with_room(&desk, desk.weights("roomy").len(), &line).succeeded();
+    assert_eq!(ran.notes.matches("without a new checkpoint").count(), 1);
+    assert!(desk.weights("tight") == desk.weights("roomy"));
+    assert_eq!(desk.files_in("tight"), desk.files_in("roomy"));
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn each_family_is_fine_tuned_into_a_folder_that_scores_the_same() {
         assert_abs_diff_eq!(losses[0], losses[1], epsilon = 1e-5);
         assert_eq!(desk.config("model")["model_type"], family);
         assert!(
-            desk.read("model/report.html")
+            desk.read("model.report.html")
                 .contains(match family.ends_with("roberta") {
                     true => "&lt;s&gt;",
                     false => "[CLS]",

@@ -10,11 +10,14 @@ const CHECKPOINT: &str = "broken/wgpu-attn.checkpoint";
 
 /// A run into `broken` that has written a checkpoint.
 fn under_way(desk: &Desk, more: &str) -> Child {
-    started(desk, &format!("train {RUN} {SMALL} --out broken {more}"))
+    started(
+        desk,
+        desk.command(&format!("train {RUN} {SMALL} --out broken {more}")),
+    )
 }
 
-fn started(desk: &Desk, line: &str) -> Child {
-    let mut child = desk.command(line).spawn().unwrap();
+fn started(desk: &Desk, mut command: Command) -> Child {
+    let mut child = command.spawn().unwrap();
     while !desk.path(CHECKPOINT).exists() {
         assert_eq!(child.try_wait().unwrap(), None);
         std::thread::sleep(std::time::Duration::from_millis(1));
@@ -48,7 +51,10 @@ fn a_killed_fine_tuning_ends_as_if_unbroken() {
     let desk = Desk::new();
     desk.copy("tests/fixtures/pretrained/roberta", "base");
     let train = "train tickets.csv --from base --freeze 1 --dropout 0.1 --validation 0.3 --epochs 100 --checkpoint-every 10";
-    kill(started(&desk, &format!("{train} --out broken")));
+    kill(started(
+        &desk,
+        desk.command(&format!("{train} --out broken")),
+    ));
     desk.run(&format!("{train} --out whole")).succeeded();
     // The checkpoint has all that came from there.
     fs::remove_dir_all(desk.path("base")).unwrap();
@@ -57,23 +63,58 @@ fn a_killed_fine_tuning_ends_as_if_unbroken() {
 }
 
 #[cfg(unix)]
+fn send(child: &Child, signal: i32) {
+    // SAFETY: it takes no address.
+    assert_eq!(unsafe { libc::kill(child.id() as i32, signal) }, 0);
+}
+
+#[cfg(unix)]
 #[test]
 fn ctrl_c_saves_and_the_options_are_remembered() {
     let desk = Desk::new();
-    let child = under_way(&desk, "");
+    let child = under_way(&desk, "--report page.html");
     // Twice at once, as `timeout` sends it.
-    let signal = format!("kill -INT {0} && kill -INT {0}", child.id());
-    assert!(
-        Command::new("sh")
-            .args(["-c", &signal])
-            .status()
-            .unwrap()
-            .success()
-    );
-    let ran =
-        Ran::from(child.wait_with_output().unwrap()).noted(&["train --resume --out \"broken\""]);
+    (0..2).for_each(|_| send(&child, libc::SIGINT));
+    let ran = Ran::from(child.wait_with_output().unwrap())
+        .noted(&[r#"train --resume --out "broken" --report "page.html""#]);
     assert_eq!(ran.status, Some(130));
     assert_ends_as_if_unbroken(&desk, "train --resume --out broken");
+    assert!(desk.path("broken.report.html").exists());
+}
+
+/// The status of a run that inherits this handling of a hang-up, and then loses its terminal.
+#[cfg(unix)]
+fn hung_up(desk: &Desk, handling: libc::sighandler_t) -> Option<i32> {
+    use std::os::unix::process::CommandExt;
+
+    let mut command = desk.command(&format!("train {RUN} {SMALL} --out broken"));
+    // SAFETY: the closure makes one system call, which installs no code.
+    unsafe {
+        command.pre_exec(move || {
+            libc::signal(libc::SIGHUP, handling);
+            Ok(())
+        })
+    };
+    let mut child = started(desk, command);
+    drop((child.stdout.take(), child.stderr.take()));
+    send(&child, libc::SIGHUP);
+    child.wait().unwrap().code()
+}
+
+#[cfg(unix)]
+#[test]
+fn a_hang_up_saves_though_nothing_can_be_printed() {
+    let desk = Desk::new();
+    assert_eq!(hung_up(&desk, libc::SIG_DFL), Some(130));
+    assert_ends_as_if_unbroken(&desk, "train --resume --out broken");
+}
+
+#[cfg(unix)]
+#[test]
+fn under_nohup_a_run_outlives_a_hang_up() {
+    let desk = Desk::new();
+    assert_eq!(hung_up(&desk, libc::SIG_IGN), Some(0));
+    assert!(desk.path("broken/config.json").exists() && desk.path("broken.report.html").exists());
 }
 
 #[test]

@@ -270,7 +270,7 @@ fn each_task_has_its_report_and_its_problem_type() {
         );
         desk.run(&line).succeeded();
         assert_eq!(desk.config(column)["problem_type"], problem_type);
-        let report = desk.read(&format!("{column}/report.html"));
+        let report = desk.read(&format!("{column}.report.html"));
         assert!(
             report.contains(shown) && !report.contains(absent) && !report.contains("NaN"),
             "{report}"

@@ -5,10 +5,13 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::classifier::model::Model;
+use crate::classifier::store::{finish_saving, unwritable};
 use crate::error::ensure;
 use crate::{Error, Result};
 
 const CHECKPOINT: &str = "wgpu-attn.checkpoint";
+/// The checkpoint of a run that is being overwritten, until the new run has proved able to start.
+const SET_ASIDE: &str = ".wgpu-attn-set-aside";
 const LOCK: &str = ".wgpu-attn-lock";
 
 /// A folder that one run alone may write, and where it can replace nothing unasked. If it was made for
@@ -17,7 +20,8 @@ const LOCK: &str = ".wgpu-attn-lock";
 pub struct Destination {
     path: PathBuf,
     pub(super) resumes: bool,
-    is_new: bool,
+    /// The folders that were made for it, from the innermost.
+    made: Vec<PathBuf>,
     _lock: File,
 }
 
@@ -33,17 +37,23 @@ pub struct Earlier {
 impl Destination {
     /// Takes this folder, and makes it if need be.
     pub fn claim(out: &Path, earlier: Earlier) -> Result<Self> {
-        Self::lock(out.into(), !out.exists(), earlier)
+        let made = out.ancestors().take_while(|it| !it.exists());
+        Self::lock(out.into(), made.map(PathBuf::from).collect(), earlier)
     }
 
     /// Makes the first of `STEM-model`, `STEM-model-2` and so on that is not there yet.
-    pub fn numbered(stem: &str) -> Result<Self> {
-        let mut path = PathBuf::from(format!("{stem}-model"));
+    pub fn numbered(stem: impl AsRef<Path>) -> Result<Self> {
+        let ending_in = |ending: &str| {
+            let mut path = stem.as_ref().to_owned();
+            path.as_mut_os_string().push(ending);
+            path
+        };
+        let mut path = ending_in("-model");
         for number in 2.. {
             match fs::create_dir(&path) {
                 Ok(()) => break,
                 Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
-                    path = format!("{stem}-model-{number}").into()
+                    path = ending_in(&format!("-model-{number}"))
                 }
                 Err(cause) => {
                     return Err(Error::file(
@@ -53,7 +63,7 @@ impl Destination {
                 }
             }
         }
-        Self::lock(path, true, Earlier::default())
+        Self::lock(path.clone(), vec![path], Earlier::default())
     }
 
     /// The folder.
@@ -66,9 +76,23 @@ impl Destination {
         self.path.join(CHECKPOINT)
     }
 
-    fn lock(path: PathBuf, is_new: bool, earlier: Earlier) -> Result<Self> {
+    /// Whether a run may write this file.
+    pub fn writes(&self, file: &Path) -> bool {
+        let real = |path: &Path| fs::canonicalize(Path::new(".").join(path)).ok();
+        let mut names = Model::FILES.into_iter().chain([CHECKPOINT, LOCK]);
+        names.any(|name| file.ends_with(name)) && file.parent().and_then(real) == real(&self.path)
+    }
+
+    /// From now on the checkpoint that was set aside does not come back.
+    pub(super) fn give_up_earlier_run(&self) {
+        let _ = fs::remove_file(self.path.join(SET_ASIDE));
+    }
+
+    fn lock(path: PathBuf, made: Vec<PathBuf>, earlier: Earlier) -> Result<Self> {
         let shown = path.display();
-        let lock = fs::create_dir_all(&path).and_then(|()| File::create(path.join(LOCK)));
+        let mut options = File::options();
+        options.write(true).create(true).truncate(false);
+        let lock = fs::create_dir_all(&path).and_then(|()| options.open(path.join(LOCK)));
         let lock = lock.map_err(|cause| {
             Error::Invalid(format!(
                 "`out` {shown} cannot be written, so choose another folder: {cause}"
@@ -82,19 +106,32 @@ impl Destination {
         let destination = Self {
             path,
             resumes: earlier.resume,
-            is_new,
+            made,
             _lock: lock,
         };
+        // What a run that was killed has left.
+        destination.give_up_earlier_run();
+        finish_saving(&destination.path)?;
+
         destination.check_nothing_is_lost(earlier)?;
+        let checkpoint = destination.checkpoint();
+        if earlier.overwrite && !earlier.resume && checkpoint.exists() {
+            // At once, so that after a kill there is no old run to be resumed in place of this one.
+            fs::rename(&checkpoint, destination.path.join(SET_ASIDE))
+                .map_err(|cause| unwritable(&checkpoint, cause))?;
+        }
         Ok(destination)
     }
 
     fn check_nothing_is_lost(&self, earlier: Earlier) -> Result<()> {
         let (ours, has_run) = (Model::files_in(&self.path), self.checkpoint().exists());
-        // A run that was killed while it saved its model has written some files, but not the first.
-        let was_cut_short = has_run && !self.path.join(Model::FILES[0]).exists();
-        for name in Model::FILES {
-            self.check_replaceable(name, was_cut_short || ours.contains(&name))?;
+        for file in Model::FILES.into_iter().filter(|it| !ours.contains(it)) {
+            let file = self.path.join(file);
+            ensure!(
+                file.symlink_metadata().is_err(),
+                "{} is not part of a wgpu-attn model, and training would replace it; move it, or choose another `out`",
+                file.display()
+            );
         }
         let problem = match (has_run, !ours.is_empty()) {
             _ if earlier.overwrite => return Ok(()),
@@ -112,25 +149,15 @@ impl Destination {
         };
         Err(Error::Invalid(format!("{} {problem}", self.path.display())))
     }
-
-    /// Refuses the folder if it has a file of this name that an earlier run did not write.
-    pub fn check_replaceable(&self, name: &str, is_ours: bool) -> Result<()> {
-        let file = self.path.join(name);
-        ensure!(
-            is_ours || file.symlink_metadata().is_err(),
-            "{} is not part of a wgpu-attn model, and training would replace it; move it, or choose another `out`",
-            file.display()
-        );
-        Ok(())
-    }
 }
 
 impl Drop for Destination {
     fn drop(&mut self) {
+        let _ = fs::rename(self.path.join(SET_ASIDE), self.checkpoint());
         let _ = fs::remove_file(self.path.join(LOCK));
-        if self.is_new {
+        for folder in &self.made {
             // This fails, as it should, once the folder holds anything.
-            let _ = fs::remove_dir(&self.path);
+            let _ = fs::remove_dir(folder);
         }
     }
 }

@@ -11,13 +11,13 @@
 mod copies;
 mod destination;
 mod format_1;
+mod keeper;
 mod observer;
+mod places;
 mod prepare;
 mod reading;
 mod resume;
 mod settings;
-
-use web_time::{Duration, Instant};
 
 pub use destination::{Destination, Earlier};
 pub use observer::Observer;
@@ -31,9 +31,8 @@ use super::store::Checkpoint;
 use super::tasks::Evaluation;
 use super::train::{Examples, History, Run, Trainer};
 use crate::{Device, Error, Result};
+use keeper::Keeper;
 use observer::note;
-
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 
 /// A run that is ready to start: its data is read, and every setting decided.
 #[derive(Debug)]
@@ -96,6 +95,9 @@ impl<'a> Job<'a> {
         destination: Option<&'a Destination>,
         observer: &mut dyn Observer,
     ) -> Result<Self> {
+        if let Some(destination) = destination {
+            settings.check_outside_data(destination.path(), "out")?;
+        }
         let job = match destination.filter(|it| it.resumes) {
             Some(destination) => Job::resumed(settings, destination, observer)?,
             None => Job::fresh(settings, &prepare::DEFAULTS, observer)?,
@@ -118,7 +120,8 @@ impl<'a> Job<'a> {
     ///
     /// # Errors
     ///
-    /// [`Error::Stopped`] if the observer asks for it. The destination then has a checkpoint.
+    /// [`Error::Stopped`] if the observer asks for it. The destination then has a checkpoint, or the
+    /// model if only the scores were left.
     pub async fn fit(mut self, device: &Device, observer: &mut dyn Observer) -> Result<Outcome> {
         let (destination, validation, every) = (
             self.destination,
@@ -127,38 +130,23 @@ impl<'a> Job<'a> {
         );
         let (record, checkpoint) = (self.record()?, self.checkpoint.take());
         let (evaluations, epochs) = (std::mem::take(&mut self.evaluations), self.recipe.epochs);
-        let trainer = self.into_trainer(device)?;
+        let mut interruptible = device.clone();
+        interruptible.interrupt = observer.interrupt();
+        let trainer = self.into_trainer(&interruptible)?;
         let (examples, epoch_steps, steps) = (
             trainer.epoch_len(),
             trainer.steps_per_epoch(),
             trainer.total_steps(),
         );
-        let mut run = Run::new(trainer, validation.clone());
+        let (mut run, mut resumed_step) = (Run::new(trainer, validation.clone()), None);
         if let Some(checkpoint) = checkpoint {
             run.restore(checkpoint)?;
-            note!(
-                observer,
-                "Resuming after step {} of {steps}",
-                run.trainer().steps_done()
-            );
+            let step = resumed_step.insert(run.trainer().steps_done());
+            note!(observer, "Resuming after step {step} of {steps}");
         }
 
-        observer.progress(&run);
-        let mut saved_at = Instant::now();
-        while run.step().await? {
-            observer.progress(&run);
-            let (step, stops) = (run.trainer().steps_done(), observer.should_stop());
-            let is_due = every.is_some_and(|it| step.is_multiple_of(it))
-                || saved_at.elapsed() >= CHECKPOINT_INTERVAL;
-            if let Some(destination) = destination.filter(|_| stops || is_due) {
-                run.save_with(&destination.checkpoint(), &[], &record)
-                    .await?;
-                saved_at = Instant::now();
-            }
-            if stops {
-                return Err(Error::Stopped { step });
-            }
-        }
+        let mut keeper = destination.map(|it| Keeper::begin(it, record, every, resumed_step));
+        train(&mut run, keeper.as_mut(), observer).await?;
         let (mut model, history) = run.finish().await?;
         note!(
             observer,
@@ -173,20 +161,22 @@ impl<'a> Job<'a> {
             );
         }
 
-        let mut predictor = Predictor::new(device, model.clone())?;
         if let Some(validation) = validation.filter(|_| steps > 0) {
-            model.temperature = predictor.calibrate(&validation).await?;
+            let may_stop = keeper.as_ref().is_none_or(|it| it.has_kept(steps));
+            let device = if may_stop { &interruptible } else { device };
+            let mut predictor = Predictor::new(device, model.clone())?;
+            let temperature = predictor.calibrate(&validation).await;
+            model.temperature = temperature.map_err(after_step(steps))?;
             model.task = predictor.task().clone();
         }
-        if let Some(destination) = destination {
-            model.save(destination.path())?;
-            Checkpoint::discard(&destination.checkpoint());
-            observer.saved(destination.path());
+        if let Some(keeper) = keeper {
+            keeper.save_model(&model, observer)?;
         }
+        let mut predictor = Predictor::new(&interruptible, model.clone())?;
         let mut scores = Vec::new();
         for held_out in evaluations {
-            let evaluation = predictor.evaluate(&held_out.data).await?;
-            scores.push((held_out, evaluation));
+            let evaluation = predictor.evaluate(&held_out.data).await;
+            scores.push((held_out, evaluation.map_err(after_step(steps))?));
         }
         Ok(Outcome {
             model,
@@ -198,5 +188,40 @@ impl<'a> Job<'a> {
             epochs,
             kept_epoch,
         })
+    }
+}
+
+/// Takes all the steps that are left, or saves the run where it is stopped.
+async fn train(
+    run: &mut Run,
+    mut keeper: Option<&mut Keeper<'_>>,
+    observer: &mut dyn Observer,
+) -> Result<()> {
+    observer.progress(run);
+    loop {
+        match run.step().await {
+            Ok(true) => observer.progress(run),
+            Err(Error::Stopped { .. }) => break,
+            over => return over.map(drop),
+        }
+        if observer.should_stop() {
+            break;
+        }
+        if let Some(keeper) = &mut keeper {
+            keeper.after_step(run, observer).await?;
+        }
+    }
+    if let Some(keeper) = keeper {
+        keeper.save_checkpoint(run).await?;
+    }
+    let step = run.trainer().steps_done();
+    Err(Error::Stopped { step })
+}
+
+/// Says of an interrupt how far the run had come.
+fn after_step(step: usize) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::Stopped { .. } => Error::Stopped { step },
+        other => other,
     }
 }

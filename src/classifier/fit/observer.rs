@@ -1,6 +1,8 @@
 //! How a job tells its caller what it is doing.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 #[cfg(not(target_family = "wasm"))]
 use crate::classifier::hub::Download;
@@ -22,6 +24,12 @@ pub trait Observer {
     /// It is asked after each step.
     fn should_stop(&mut self) -> bool {
         false
+    }
+
+    /// A flag for another thread or a signal handler to set, and never to clear. The job then stops without
+    /// waiting for the end of a step or of an evaluation, and so does its [predictor](super::Outcome::predictor).
+    fn interrupt(&self) -> Arc<AtomicBool> {
+        Arc::default()
     }
 
     /// The model is whole in this folder.

@@ -153,10 +153,12 @@ impl Trainer {
             1 => Batch::default(),
             _ => network.with_targets(Batch::default(), data, examples)?,
         };
-        for part in parts {
+        for (done, part) in (0..).zip(parts) {
             let batch = network.inputs(data, &examples[part.clone()], &mut thinning)?;
             let batch = network.with_targets(batch, data, &examples[part])?;
-            network.session.backward(&batch.within(&whole))?;
+            let outcome = network.session.backward(&batch.within(&whole));
+            // A checkpoint after an interrupt must be that of the last whole step.
+            outcome.inspect_err(|_| network.session.take_back(done))?;
         }
         let optimiser = recipe.optimiser(step, self.total_steps());
         self.network.session.update(&optimiser)?;

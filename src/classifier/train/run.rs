@@ -8,7 +8,7 @@ use crate::classifier::encoders::Dataset;
 use crate::classifier::model::Model;
 use crate::classifier::recipe::ClassWeights;
 use crate::classifier::tasks::Figure;
-use crate::{Result, Weights};
+use crate::{Error, Result, Weights};
 
 /// Reading the loss makes a GPU wait, so the training curve has only about this many points.
 const TRAINING_POINTS: usize = 50;
@@ -92,11 +92,18 @@ impl Run {
 
     /// Takes the next step and any measurement that is due, or returns `false` if the run is over.
     pub async fn step(&mut self) -> Result<bool> {
+        // A run may have been interrupted in a validation.
+        self.validate_if_due().await?;
         if self.clock.is_none() {
             self.trainer.network.session.finish().await?;
             self.clock = Some(Instant::now());
         }
-        if !self.trainer.step()? {
+        let stepped = self.trainer.step();
+        if let Err(Error::Stopped { .. }) = stepped {
+            // The sums hold a part of this step, which would count twice.
+            self.trainer.network.session.take_metrics().await?;
+        }
+        if !stepped? {
             return Ok(false);
         }
         let (step, total) = (self.trainer.steps_done, self.trainer.total_steps());
@@ -111,10 +118,7 @@ impl Run {
                 score: None,
             });
         }
-        if self.validation.is_some() && step.is_multiple_of(self.trainer.steps_per_epoch()) {
-            self.pause().await?;
-            self.validate().await?;
-        }
+        self.validate_if_due().await?;
         Ok(true)
     }
 
@@ -139,6 +143,17 @@ impl Run {
         }
         let elapsed = self.clock.take().map(|start| start.elapsed());
         self.history.seconds += elapsed.unwrap_or_default().as_secs_f64();
+        Ok(())
+    }
+
+    async fn validate_if_due(&mut self) -> Result<()> {
+        let step = self.trainer.steps_done;
+        let last = self.history.validation.last().map_or(0, |it| it.step);
+        let ends_epoch = step.is_multiple_of(self.trainer.steps_per_epoch());
+        if self.validation.is_some() && ends_epoch && step > last {
+            self.pause().await?;
+            self.validate().await?;
+        }
         Ok(())
     }
 

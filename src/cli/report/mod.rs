@@ -1,10 +1,7 @@
-//! The page that `train` leaves in the model's folder. It has no scripts, and loads nothing.
+//! The page that `train` writes about a run. It has no scripts, and loads nothing.
 
 mod figures;
-
-use std::fs::{self, File};
-use std::io::Read;
-use std::path::Path;
+mod place;
 
 use anyhow::Result;
 use minijinja::Environment;
@@ -14,32 +11,27 @@ use wgpu_attn::FutureExt;
 use wgpu_attn::fit::{HeldOut, Outcome};
 use wgpu_attn::model::{Answer, Evaluation, Figure, Mistake, Predictor};
 
-use super::output::{note, percent, printable};
+use super::output::{OutputFile, note, percent, printable};
 use super::{answers, eval};
+pub(super) use place::{claim, remove_from};
 
-pub(super) const FILE: &str = "report.html";
 const TEMPLATE: &str = include_str!("report.html");
-/// Stands near the start of every report.
-const MARK: &str = r#"<meta name="generator" content="wgpu-attn">"#;
 
-pub(super) fn is_ours(path: &Path) -> bool {
-    let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
-    read.is_ok() && String::from_utf8_lossy(&start).contains(MARK)
-}
-
-/// The model is saved by now, so a report that fails costs only a note.
-pub(super) fn write(path: &Path, outcome: &mut Outcome) {
+/// The model is saved by now, so a report that fails costs only a note. It says whether there is one.
+pub(super) fn write(file: &OutputFile, outcome: &mut Outcome) -> bool {
     let has_mistakes = outcome
         .scores
         .first()
         .is_some_and(|(_, it)| !it.mistakes().is_empty());
     let quotes = has_mistakes && outcome.model.config.features.are_texts();
-    match render(outcome, quotes).and_then(|page| Ok(fs::write(path, page)?)) {
-        Ok(()) if quotes => note!("Report: {} (it quotes some of your texts)", path.display()),
-        Ok(()) => note!("Report: {}", path.display()),
-        Err(error) => note!("{} could not be written: {error:#}", path.display()),
+    let written = render(outcome, quotes).and_then(|page| file.write(&page));
+    let path = file.path().display();
+    match &written {
+        Ok(()) if quotes => note!("Report: {path} (it quotes some of your texts)"),
+        Ok(()) => note!("Report: {path}"),
+        Err(error) => note!("There is no new report: {error:#}"),
     }
+    written.is_ok()
 }
 
 /// The first of the scores is shown in detail.
@@ -69,7 +61,7 @@ fn render(outcome: &mut Outcome, quotes: bool) -> Result<String> {
     templates.add_filter("decimal", |it: f64| format!("{it:.3}"));
     templates.add_filter("title", |it: &str| it[..1].to_uppercase() + &it[1..]);
     // The name's ending has every value escaped as HTML.
-    Ok(templates.render_named_str(FILE, TEMPLATE, Serde(page))?)
+    Ok(templates.render_named_str("report.html", TEMPLATE, Serde(page))?)
 }
 
 fn mistakes(held_out: &HeldOut, mistakes: &[Mistake], predictor: &mut Predictor) -> Result<Value> {

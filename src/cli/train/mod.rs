@@ -5,88 +5,102 @@ mod options;
 mod progress;
 mod signals;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use wgpu_attn::fit::{Destination, Earlier, HeldOut, Job, Outcome};
+use wgpu_attn::fit::{Destination, Earlier, HeldOut, Job, Outcome, Settings};
 use wgpu_attn::model::Evaluation;
 use wgpu_attn::{Device, Error, FutureExt};
 
 use super::notes::Notes;
-use super::output::{device_json, note, say};
+use super::output::{OutputFile, device_json, note, say};
 use super::{Common, answers, eval, report};
 pub(super) use built_in::BuiltIn;
 pub(super) use options::Options;
-use progress::Watcher;
+use progress::{Stage, Watcher};
 
 /// Ends a run that was asked to stop, and has been saved.
 #[derive(Debug, thiserror::Error)]
-#[error("Stopped after step {step}, and saved. {}", how_to_resume(folder))]
-pub struct Interrupted {
-    step: usize,
-    folder: PathBuf,
-}
+#[error("{0}")]
+pub struct Interrupted(String);
 
 impl Interrupted {
     /// What shells report for Ctrl-C.
     pub const STATUS: u8 = 130;
 }
 
-fn how_to_resume(folder: &Path) -> String {
-    format!("To go on: wgpu-attn train --resume --out {folder:?}")
-}
-
 pub(super) fn run(options: Options, common: &Common) -> Result<()> {
-    let destination = claim(&options)?;
-    let job = Job::new(
-        options.settings(),
-        Some(&destination),
-        &mut Notes::default(),
-    )?;
+    let settings = options.settings();
+    let destination = claim(&options, &settings)?;
+    let report = report::claim(options.report.as_deref(), &destination)?;
+    let job = Job::new(settings, Some(&destination), &mut Notes::default())?;
+    if let Some(report) = &report {
+        // Only the job knows the data of a run that is resumed.
+        job.settings().check_outside_data(report.path(), "report")?;
+    }
     let device = common.open(options.tier, job.settings().precision)?;
-    let folder = destination.path();
-    let mut outcome = match job.fit(&device, &mut Watcher::new()?).block_on() {
-        Err(Error::Stopped { step }) => {
-            return Err(Interrupted {
-                step,
-                folder: folder.into(),
-            }
-            .into());
-        }
-        Err(lost @ Error::Device(_)) if destination.checkpoint().exists() => {
-            note!("The last checkpoint is safe. {}", how_to_resume(folder));
-            return Err(lost.into());
-        }
-        outcome => outcome?,
-    };
-    report::write(&folder.join(report::FILE), &mut outcome);
+    let mut watcher = Watcher::new()?;
+    let outcome = job.fit(&device, &mut watcher).block_on();
+    let stage = watcher.finish();
+    let mut outcome = outcome.map_err(|error| cut_short(error, stage, &destination, &options))?;
+    let folder = destination.path().to_owned();
+    // From here on a signal ends the process, and should leave no lock behind.
+    drop(destination);
+
+    let report = report.filter(|file| report::write(file, &mut outcome));
+    if report.as_ref().is_some_and(OutputFile::is_standard_output) {
+        return Ok(());
+    }
+    let report = report.as_ref().map(OutputFile::path);
     match common.json {
-        true => Ok(say!("{}", as_json(&outcome, &device, folder))?),
+        true => Ok(say!("{}", as_json(&outcome, &device, &folder, report))?),
         false => outcome.scores.iter().try_for_each(print_score),
     }
 }
 
-fn claim(options: &Options) -> Result<Destination> {
-    let stem = options.data.as_deref().and_then(Path::file_stem);
-    let destination = match &options.out {
-        Some(out) => Destination::claim(
-            out,
-            Earlier {
-                overwrite: options.overwrite,
-                resume: options.resume,
-            },
-        ),
-        None => Destination::numbered(&stem.map_or("max-index".into(), |it| it.to_string_lossy())),
-    }?;
-    destination.check_replaceable(
-        report::FILE,
-        report::is_ours(&destination.path().join(report::FILE)),
-    )?;
-    Ok(destination)
+fn claim(options: &Options, settings: &Settings) -> Result<Destination> {
+    let earlier = Earlier {
+        overwrite: options.overwrite,
+        resume: options.resume,
+    };
+    Ok(match &options.out {
+        Some(out) => Destination::claim(out, earlier)?,
+        None => Destination::numbered(settings.stem())?,
+    })
 }
 
-fn as_json(outcome: &Outcome, device: &Device, folder: &Path) -> Value {
+/// Says what is safe of a run that did not reach its end, and how to go on.
+fn cut_short(
+    error: Error,
+    stage: Stage,
+    destination: &Destination,
+    options: &Options,
+) -> anyhow::Error {
+    let mut way_on = format!(
+        "To go on: wgpu-attn train --resume --out {:?}",
+        destination.path()
+    );
+    way_on.extend(options.report.iter().map(|it| format!(" --report {it:?}")));
+    match (&error, stage) {
+        (Error::Stopped { .. }, Stage::Saved) => {
+            Interrupted("Stopped before the scores and the report. The model is saved.".into())
+                .into()
+        }
+        (Error::Stopped { step }, _) => {
+            Interrupted(format!("Stopped after step {step}, and saved. {way_on}")).into()
+        }
+        (Error::Device(_), _) | (Error::File { .. }, Stage::Training)
+            if destination.checkpoint().exists() =>
+        {
+            note!("The last checkpoint is safe. {way_on}");
+            error.into()
+        }
+        _ => error.into(),
+    }
+}
+
+fn as_json(outcome: &Outcome, device: &Device, folder: &Path, report: Option<&Path>) -> Value {
     let score = |(held_out, evaluation): &(HeldOut, Evaluation)| {
         let mut score = eval::summary(evaluation);
         score["name"] = held_out.name.clone().into();
@@ -107,6 +121,7 @@ fn as_json(outcome: &Outcome, device: &Device, folder: &Path) -> Value {
         "validation_by_epoch": Value::from_iter(by_epoch),
         "evaluations": Value::from_iter(outcome.scores.iter().map(score)),
         "out": folder.to_string_lossy(),
+        "report": report.map(Path::to_string_lossy),
     })
 }
 

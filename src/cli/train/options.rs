@@ -65,6 +65,9 @@ pub struct Options {
     /// The folder to save the model in [default: a new one, named after the data]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// The file for the report, which quotes some of the data [default: DIR.report.html, beside the folder]
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
     /// Replace a model that is already in --out
     #[arg(long, requires = "out")]
     pub overwrite: bool,

@@ -1,7 +1,9 @@
-//! Watches a run: a progress bar on a terminal, a line for each tenth of it in a log, and Ctrl-C.
+//! Watches a run: a progress bar on a terminal, a line for each tenth of it in a log, and signals.
 
+use std::io;
 use std::path::Path;
-use std::{fs, io};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use wgpu_attn::fit::Observer;
@@ -14,48 +16,62 @@ use crate::cli::{answers, report};
 
 pub(super) struct Watcher {
     progress: Option<Progress>,
-    /// Until the model is saved.
-    signals: Option<StopSignals>,
+    signals: StopSignals,
+    stage: Stage,
+}
+
+/// How far a job has come.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    Starting,
+    Training,
+    Saved,
 }
 
 impl Watcher {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
             progress: None,
-            signals: Some(StopSignals::catch()?),
+            signals: StopSignals::catch()?,
+            stage: Stage::Starting,
         })
+    }
+
+    /// Clears the bar, and leaves signals to end the process.
+    pub fn finish(self) -> Stage {
+        self.stage
     }
 }
 
 impl Observer for Watcher {
     fn note(&mut self, note: &str) {
-        // Notes come only before the first step and after the last.
+        // The next step, if there is one, draws a new bar below the note.
         self.progress = None;
         Notes::default().note(note);
     }
 
     fn progress(&mut self, run: &Run) {
+        self.stage = Stage::Training;
         match &mut self.progress {
             Some(progress) => progress.show(run),
             None => self.progress = Some(Progress::new(run.trainer())),
         }
     }
 
-    fn should_stop(&mut self) -> bool {
-        self.signals.as_ref().is_some_and(StopSignals::have_come)
+    fn interrupt(&self) -> Arc<AtomicBool> {
+        self.signals.have_come.clone()
     }
 
     fn saved(&mut self, folder: &Path) {
-        // A report that is there tells of the model that has just been replaced.
-        let _ = fs::remove_file(folder.join(report::FILE));
-        self.signals = None;
+        self.stage = Stage::Saved;
+        report::remove_from(folder);
         note!("Saved the model in {}", folder.display());
     }
 }
 
 struct Progress {
     bar: ProgressBar,
-    /// The steps that were done before this process.
+    /// The steps that were done before this bar.
     first_step: usize,
     /// The epoch and the number of measurements that the bar's message is of.
     shown: (usize, usize),

@@ -44,6 +44,17 @@ impl Executor {
 
     /// Runs some of the ops that it was made for. A GPU may only queue them.
     pub fn run(&mut self, ops: &[Box<dyn Op>], range: Range<usize>, step: &Step) -> Result<()> {
+        self.run_while(|| true, ops, range, step)
+    }
+
+    /// Like [`Self::run`], but the CPU asks before each op whether to go on.
+    pub fn run_while(
+        &mut self,
+        goes_on: impl Fn() -> bool + Sync,
+        ops: &[Box<dyn Op>],
+        range: Range<usize>,
+        step: &Step,
+    ) -> Result<()> {
         let (cpu, probe) = match self {
             Self::Cpu(cpu, probe) => (cpu, probe.as_ref()),
             Self::Gpu(gpu) => return gpu.run(range, step),
@@ -51,7 +62,7 @@ impl Executor {
         let _waiting = probe.map(|it| it.profiler.waiting());
         let timer = probe.filter(|it| it.times_kernels());
         cpu.run(|cpu| {
-            for (index, op) in range.clone().zip(&ops[range]) {
+            for (index, op) in range.clone().zip(&ops[range]).take_while(|_| goes_on()) {
                 let timing = timer.map(|probe| (probe, Instant::now()));
                 cpu.lend(op.outputs(), step, |frame| op.cpu(frame));
                 if let Some((probe, start)) = timing {

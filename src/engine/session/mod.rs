@@ -3,12 +3,15 @@
 mod backward;
 mod executor;
 mod flow;
+mod interrupt;
 mod readback;
 mod sentinel;
 mod tables;
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use flow::{Operand, Operation, Origin};
 pub use readback::Metrics;
@@ -30,6 +33,7 @@ pub struct Session {
     graph: Graph,
     plan: Plan,
     executor: Executor,
+    interrupt: Arc<AtomicBool>,
     /// The ops up to here are the forward, those up to `backward_end` the gradients, and those up to
     /// `update_end` the update. The rest belong to the tables.
     forward_end: usize,
@@ -114,6 +118,7 @@ impl Session {
         let plan = Plan::new(&graph, guard, device.gpu().is_some());
         let mut session = Self {
             executor: Executor::new(device, &plan, &graph.ops)?,
+            interrupt: device.interrupt.clone(),
             tables,
             scored: vec![0; graph.totals.len()],
             graph,
@@ -210,7 +215,7 @@ impl Session {
                 self.executor.write(self.plan.place(input), values)?;
             }
         }
-        self.executor.run(&self.graph.ops, ops, step)?;
+        self.run_until_interrupted(ops, step)?;
         self.has_gradients = step.is_training();
         self.sizes.clone_from(&step.sizes);
         for (loss, totals) in self.graph.totals.iter().enumerate() {

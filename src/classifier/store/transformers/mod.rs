@@ -105,7 +105,7 @@ fn extras(settings: &Settings) -> Result<Option<Extras>, Cause> {
 pub(super) fn load(folder: &Path) -> Result<Model> {
     let mut model = interpret(Folder::at(folder))?;
     let path = folder.join(WEIGHTS);
-    if !path.exists() && folder.join(PICKLE).exists() {
+    if !Folder::at(folder).has(WEIGHTS) && folder.join(PICKLE).exists() {
         let problem = format!(
             "it is a pickle, which can run code and is not read; write a {WEIGHTS} with `save_pretrained` of transformers"
         );

@@ -1,0 +1,60 @@
+//! Where the report goes: beside the model's folder, because it quotes the data and folders get shared.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use wgpu_attn::fit::Destination;
+
+use crate::cli::output::{Kind, OutputFile, Refusal, note};
+
+const REPORT: Kind = Kind {
+    name: "report",
+    option: "--report",
+    opening: "<!doctype html>",
+    mark: r#"<meta name="generator" content="wgpu-attn">"#,
+};
+
+/// The chosen file, or else the usual one. A run does without that if it cannot be written, as when
+/// the model's folder is a container's only volume.
+pub fn claim(chosen: Option<&Path>, destination: &Destination) -> Result<Option<OutputFile>> {
+    if let Some(path) = chosen {
+        ensure!(
+            !destination.writes(path),
+            "{} is a file of the model; choose another with --report",
+            path.display()
+        );
+        return Ok(Some(OutputFile::claim(path, &REPORT)?));
+    }
+    let Some(path) = beside(destination.path()) else {
+        note!("There will be no report; choose a file with --report");
+        return Ok(None);
+    };
+    match OutputFile::claim(&path, &REPORT) {
+        Err(refusal @ Refusal::Unwritable(..)) => {
+            note!("There will be no report. {refusal}");
+            Ok(None)
+        }
+        claimed => Ok(Some(claimed?)),
+    }
+}
+
+/// `.` and `..` count by their real names. Nothing is beside the root.
+fn beside(folder: &Path) -> Option<PathBuf> {
+    let named = match folder.file_name() {
+        Some(_) => folder.into(),
+        None => fs::canonicalize(folder).ok()?,
+    };
+    let mut name = named.file_name()?.to_owned();
+    name.push(".report.html");
+    Some(named.with_file_name(name))
+}
+
+/// Removes the report that earlier versions put in a model's folder. It quotes the data of a model that
+/// has been replaced.
+pub fn remove_from(folder: &Path) {
+    let old = folder.join("report.html");
+    if REPORT.is_at(&old) {
+        let _ = fs::remove_file(old);
+    }
+}
