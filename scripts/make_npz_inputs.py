@@ -17,6 +17,7 @@ def main() -> None:
 
     np.savez(FOLDER / "float32.npz", x=x, y=y)
     np.savez_compressed(FOLDER / "float64_compressed.npz", x=x.astype("f8"), y=y)
+    np.savez(FOLDER / "float16.npz", x=x.astype("f2"), y=y)
     np.savez(FOLDER / "fortran_order.npz", x=np.asfortranarray(x), y=y)
     np.savez(FOLDER / "big_endian.npz", x=x.astype(">f4"), y=y.astype(">i2"))
     np.savez(FOLDER / "integers.npz", x=x.astype("i1"), y=y.astype("f8")[:, None])

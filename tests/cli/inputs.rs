@@ -73,7 +73,7 @@ fn bad_data_is_refused_with_the_file_and_the_place() {
         "ids.csv",
         format!(
             "text,label\n{}",
-            String::from_iter((0..20_001).map(|id| format!("a,{id}\n")))
+            String::from_iter((0..20_001).map(|id| format!("a,{id}\nb,{id}\n")))
         ),
     );
     for (file, said) in [

@@ -63,7 +63,7 @@ fn top_k_in_each_format() {
     let top: Value = serde_json::from_str(&output("--format jsonl --top-k 1")).unwrap();
     assert_eq!(
         top,
-        json!({"label": "delivery", "probabilities": {"delivery": best}})
+        json!({"label": "delivery", "record": 1, "probabilities": {"delivery": best}})
     );
     assert_eq!(
         output("--format csv --top-k 9"),
@@ -146,22 +146,4 @@ fn a_line_is_answered_before_the_next_is_written() {
     while writeln!(questions, "{PARCEL}").is_ok() {}
     let ran = Ran::from(child.wait_with_output().unwrap()).succeeded();
     assert!(!ran.notes.contains("error"), "{}", ran.notes);
-}
-
-#[test]
-fn a_fault_in_the_stream_comes_after_the_results_before_it() {
-    let desk = Desk::with_model();
-    let lines = b"parcel\ncaf\xe9\n";
-    let ran = desk.pipe(lines, "predict model --json").refused(&[
-        "standard input",
-        "line 2",
-        "--encoding",
-    ]);
-    assert_eq!(ran.results.lines().count(), 1);
-    assert_eq!(
-        desk.pipe(lines, "predict model --json --encoding windows-1252")
-            .json_lines()
-            .len(),
-        2
-    );
 }

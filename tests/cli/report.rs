@@ -30,7 +30,8 @@ fn it_has_every_part_and_says_that_it_quotes() {
 #[test]
 fn texts_and_labels_stay_text() {
     let desk = Desk::new();
-    let rows = "<blink> & more,<marquee>\n<blink> & more,</svg>'\n".repeat(10);
+    let pair = |row| format!("<blink> & {row},<marquee>\n<blink> & {row},</svg>'\n");
+    let rows = String::from_iter((0..10).map(pair));
     desk.write("markup.csv", format!("text,label\n{rows}"));
     desk.train("markup.csv --epochs 1 --out model");
     let page = desk.read("model.report.html");

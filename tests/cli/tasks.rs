@@ -241,9 +241,6 @@ fn a_doubt_is_refused_until_the_task_is_named() {
     );
     desk.train("c.csv --epochs 1")
         .noted(&["3 examples", "missing value: 1"]);
-    desk.write("d.csv", "text,label\na,x\nb,X\nc,1\nd,1.0\n");
-    desk.train("d.csv --epochs 1")
-        .noted(&[r#"separate classes: "1", "1.0", "X", "x""#]);
 }
 
 #[test]

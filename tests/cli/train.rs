@@ -128,10 +128,10 @@ fn the_vocabulary_and_the_statistics_come_from_the_training_rows() {
 
     desk.write(
         "steps.ts",
-        "@classLabel true a b\n@data\n0:a\n8:a\n16:b\n16:b\n",
+        "@classLabel true a b\n@data\n0:a\n8:a\n16:b\n18:b\n",
     );
     desk.train("steps.ts --validation 0.5 --epochs 0 --out steps");
-    assert!([8.0, 12.0].contains(&number(&desk.config("steps")["features"]["mean"][0])));
+    assert!([8.0, 9.0, 12.0, 13.0].contains(&number(&desk.config("steps")["features"]["mean"][0])));
 }
 
 #[test]
@@ -158,15 +158,18 @@ fn balanced_weights_give_a_rare_class_its_say() {
 #[test]
 fn probabilities_are_calibrated_on_the_validation_rows() {
     let desk = Desk::new();
+    // A sign that no other row has keeps the texts apart, and is no word to the model.
+    let sign = |row: u32| char::from_u32(0x4e00 + row).unwrap();
+    let rows = (0..200).map(|it| format!("yes {},a\nno {},b\n", sign(2 * it), sign(2 * it + 1)));
     desk.write(
         "easy.csv",
-        format!("text,label\n{}", "yes,a\nno,b\n".repeat(200)),
+        format!("text,label\n{}", String::from_iter(rows)),
     );
     let confidence = |validation| {
         desk.train(&format!(
             "easy.csv --epochs 20 --validation {validation} --out {validation}"
         ));
-        number(&desk.predict(validation, "yes\n")[0]["probabilities"]["a"])
+        number(&desk.predict(validation, "yes 龙\n")[0]["probabilities"]["a"])
     };
     // Label smoothing aims at 0.95. After 200 hits out of 200, the rule of succession gives 201/202.
     assert_abs_diff_eq!(confidence("0"), 0.95, epsilon = 0.02);

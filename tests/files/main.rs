@@ -1,7 +1,9 @@
 //! The file readers, on files as users bring them.
 
 mod columns;
+mod formats;
 mod samples;
+mod series;
 mod streaming;
 mod tasks;
 mod texts;

@@ -117,3 +117,25 @@ fn two_labels_are_a_list() {
     let file = read(&sample("fasttext_two_labels.txt")).unwrap();
     assert_eq!(file.labels[1..3], ["delivery", r#"["delivery","urgent"]"#]);
 }
+
+#[test]
+fn a_usual_name_makes_no_text_of_counts() {
+    let layout = read(&sample("counts_named_comments.csv")).unwrap().layout;
+    assert_eq!(layout.text_columns(), ["title"]);
+}
+
+#[test]
+fn two_stray_quotes_swallow_no_rows() {
+    let file = read(&sample("stray_quotes.tsv")).unwrap();
+    assert_eq!(file.labels, ["a", "b"].repeat(3));
+    let file = read_content("a.tsv", "id\ttext\tlabel\n1\t\"two\nlines\"\tx\n").unwrap();
+    assert_eq!(texts(&file.inputs), ["two\nlines"]);
+}
+
+#[test]
+fn a_label_that_runs_into_its_text_is_refused() {
+    assert_refused(
+        read(&sample("fasttext_glued_comma.txt")),
+        &["line 1", "\"garden,the\""],
+    );
+}

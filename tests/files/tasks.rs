@@ -26,6 +26,18 @@ fn lists_are_told_from_the_names_of_classes() {
         ("a / ['a' 'b']", "multi"),
         ("[1, 2] / [2]", "multi"),
         ("{a,b} / {b}", "multi"),
+        ("[0, 1, 0, 1] / [1, 0, 0, 0]", "multi"),
+        ("[0. 1.] / [1. 0.]", "single"),
+        ("['Food, drink'] / ['Food'] / ['drink']", "single"),
+        ("[0.84] / [0.1] / [2.5]", "regression"),
+        ("[0.2, 0.8] / [0.6, 0.4]", "list of decimals"),
+        ("[0, 10] / [10, 20]", "single"),
+        ("Food, drink;Other / Other / Food, drink", "multi"),
+        (
+            "Yes / No / Yes, partly / No, partly",
+            "or the name of one class",
+        ),
+        ("01 / 02 / 01,02", "may be several labels or a decimal"),
         ("[spam] / [ham]", "single"),
         ("(0, 10] / (10, 20]", "single"),
         ("Food, drink / Travel / Arts, crafts", "single"),
@@ -91,10 +103,15 @@ fn measurements_are_told_from_numbered_classes() {
         (2000, &|row| format!("{}", 4000 + 10 * (row % 50)), "single"),
         (200, &|row| format!("{}", (row % 10) as f64 / 2.0), doubt),
         (200, &|row| format!("{}", 18 + row % 60), doubt),
+        (5000, &|row| format!("{}", 18 + row % 60), doubt),
+        (5000, &|row| format!("{}", (row % 60) as i32 - 30), doubt),
+        (2000, &|row| format!("{}.1", 250 + 11 * (row % 50)), doubt),
+        (200, &|row| format!("${}.50", row % 90), "without units"),
+        (200, &|row| format!("tag{row}"), "nearly none repeats"),
     ] {
         let found = task_of((0..rows).map(label));
         assert!(
-            found == expected || expected == doubt && found.contains(doubt),
+            found == expected || expected.contains(' ') && found.contains(expected),
             "{}: {found}",
             label(1)
         );
@@ -149,6 +166,7 @@ fn columns_of_0_and_1_are_a_list() {
     let file = read("a,1,1\nb,0,0\nc,TRUE,\nd,,\n").unwrap();
     assert_eq!(file.labels, [r#"["rude","spam"]"#, "[]", r#"["spam"]"#]);
     assert_eq!(file.notes, ["1 record has no label (left out): line 5"]);
+    assert_eq!(read("a,x,x\nb,,\n").unwrap().labels[1], "[]");
     assert_refused(
         read("a,1,1\nb,-1,0\n"),
         &["line 3", "\"spam\" holds \"-1\""],
@@ -205,6 +223,8 @@ fn a_later_file_gives_the_texts_that_the_model_takes() {
             "a b + c d",
         ),
         (&["subject", "body"], "id,body\n7,c d\n", " + c d"),
+        (&["subject", "body"], "text\nc d\n", " + c d"),
+        (&["subject", "body"], "subject,text\na b,c d\n", "a b + c d"),
         (&["3", "2"], "1,a b,c d\n", "c d + a b"),
     ] {
         assert_eq!(first_record(columns, content).unwrap(), expected);
@@ -227,4 +247,13 @@ fn the_samples_have_their_task_and_their_texts() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn a_score_is_not_passed_over_for_a_column_that_repeats() {
+    let rows = String::from_iter((0..20).map(|it| format!("text {it},{it}.5,genre{}\n", it % 2)));
+    assert_refused(
+        read_content("a.csv", format!("text,score,genre\n{rows}")),
+        &["`label_columns`"],
+    );
 }

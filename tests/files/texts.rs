@@ -79,10 +79,6 @@ fn doubts_are_noted() {
             "past the last named column, which were ignored: line 3",
         ),
         ("v1,v2\nx,a b\nx,c d\n", "line 1 was taken as the header"),
-        (
-            "What did they write?,Team\na b,x\nc d,x\n",
-            "line 1 was read as an example",
-        ),
     ] {
         let notes = read_content("a.csv", content).unwrap().notes;
         assert!(notes.len() == 1 && notes[0].contains(note), "{notes:?}");
@@ -113,11 +109,22 @@ fn bad_files_are_refused_with_the_place_and_the_cause() {
         ),
         ("a.csv", "t\0e\0x\0t\0", "`encoding` utf-16le"),
         ("a.txt", "just a text\nand another\n", "no labels"),
-        ("a.xlsx", "PK", "save the sheet as CSV"),
+        ("a.xlsx", "PK", "not a whole .xlsx file"),
+        ("a.xls", "", "save the sheet as .xlsx or CSV"),
+        (
+            "a.csv",
+            "What did they write?,Team\na b,x\nc d,x\n",
+            "may be a header or a record",
+        ),
         (
             "a.json",
-            "[{\"text\": \"a\"}]",
-            "line 1: JSON Lines has one whole object a line",
+            "{\"text\":{\"0\":\"a\"},\"label\":{\"0\":1}}",
+            "orient=\"records\"",
+        ),
+        (
+            "a.json",
+            "[{\"text\":\"a\",\"label\":1}, 7]",
+            "record 2: this is not a JSON object",
         ),
         (
             "a.jsonl",
@@ -126,8 +133,8 @@ fn bad_files_are_refused_with_the_place_and_the_cause() {
         ),
         (
             "a.jsonl",
-            "{\"text\":\"a\",\"label\":1}\n{\"label\":1}",
-            "line 2: there is no \"text\"",
+            "{\"text\":\"a\",\"label\":1}\n{\"words\":1}",
+            "line 2: there is no \"label\", \"text\"",
         ),
         (
             "a.jsonl",

@@ -44,6 +44,7 @@ fn every_way_of_storing_an_array_gives_the_same_examples() {
         "fortran_order",
         "big_endian",
         "integers",
+        "float16",
     ] {
         let file = read(&npz(name)).unwrap();
         assert_eq!(file.inputs, sequences(&[4, 4, 4], -5..19), "{name}");

@@ -10,7 +10,7 @@ impl Settings {
     /// Refuses a file or folder to write that lies in a folder of the data or of the test rows. The folder
     /// above it must exist. `setting` is what the message says to change.
     pub fn check_outside_data(&self, path: &Path, setting: &str) -> Result<()> {
-        let mut inputs = self.data.iter().chain(&self.test).map(|it| it.name());
+        let mut inputs = self.data.iter().chain(&self.test).flat_map(|it| it.names());
         inputs.find(|it| contains(it, path)).map_or(Ok(()), |folder| {
             Err(Error::Invalid(format!(
                 "{} is inside the data folder {}, where it would be read as data; choose a place outside with `{setting}`",
@@ -29,9 +29,14 @@ impl Settings {
         let real = fs::canonicalize(data).unwrap_or(data.into());
         match contains(data, Path::new(".")) {
             true => real,
-            false => (data.file_stem().or(real.file_name()))
-                .unwrap_or("data".as_ref())
-                .into(),
+            false => (Path::new(
+                data.to_str()
+                    .map_or(data.as_os_str(), |it| it.trim_end_matches(".gz").as_ref()),
+            )
+            .file_stem()
+            .or(real.file_name()))
+            .unwrap_or("data".as_ref())
+            .into(),
         }
     }
 }

@@ -204,6 +204,13 @@ pub(super) fn encode(
             "  {shortest} to {longest} {unit}, median {median}"
         );
     }
+    if let Features::Subwords(subwords) = features
+        && let Some(unknown) = subwords
+            .check_known(&file.inputs)
+            .map_err(|it| it.within(name))?
+    {
+        note!(observer, "  {unknown}");
+    }
     let partial = features.count_partial(&file.inputs);
     features
         .notes(cut, partial)

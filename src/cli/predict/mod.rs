@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use wgpu_attn::data::Features;
 use wgpu_attn::files::{Chunk, DataFile, ReadOptions, stream_records};
 use wgpu_attn::model::Model;
 use wgpu_attn::{Device, DeviceChoice, FutureExt};
 
 use super::Common;
 use super::input::{Reading, positive, predictor, typed};
-use super::notes::{locate, with_options};
+use super::notes::{locate, note_all, with_options};
 use super::opening::TierOption;
 use super::output::note;
 use printer::{Format, Printer};
@@ -51,6 +52,12 @@ pub struct Options {
     tier: TierOption,
 }
 
+impl Options {
+    fn files(&self) -> Option<DataFile> {
+        DataFile::at_all(&self.data).filter(|_| self.data != [Path::new("-")])
+    }
+}
+
 /// What to call the records' origin, and the records a chunk at a time.
 type Source = (String, Box<dyn Iterator<Item = wgpu_attn::Result<Chunk>>>);
 
@@ -83,8 +90,8 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     let labels = &predictor.config().labels.0;
     let at_once = (OUTPUTS_AT_ONCE / labels.len()).max(1);
     let mut printer = Printer::new(BufWriter::new(io::stdout()), format, labels, options.top_k);
-    let mut tally = Tally::default();
-    for chunk in chunks {
+    let (mut tally, is_file) = (Tally::default(), options.files().is_some());
+    for (index, chunk) in chunks.enumerate() {
         let chunk = chunk?;
         chunk
             .notes
@@ -94,6 +101,14 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
         let (data, cut) = features
             .encode(&chunk.inputs)
             .with_context(|| origin.clone())?;
+        if let (0, Features::Subwords(subwords)) = (index, features) {
+            // A file's first records speak for it. A stream's first may be just one odd line.
+            let unknown = match subwords.check_known(&chunk.inputs) {
+                Err(most) if !is_file => Some(most.to_string()),
+                other => other.with_context(|| origin.clone())?,
+            };
+            note_all(unknown.into_iter());
+        }
         tally.add(features, &chunk, &data, cut);
         for records in Vec::from_iter(0..data.len()).chunks(at_once) {
             let predictions = predictor.predict(&data.subset(records)).block_on();
@@ -114,8 +129,7 @@ fn open_source(options: &Options, model: &Model) -> Result<Source> {
         keep: options.keep.clone(),
         ..options.reading.options(model.hints())
     };
-    if let Some(data) = DataFile::at_all(&options.data).filter(|_| options.data != [Path::new("-")])
-    {
+    if let Some(data) = options.files() {
         return Ok((data.to_string(), Box::new(data.records(&reading)?)));
     }
     if io::stdin().is_terminal() {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::Args;
-use wgpu_attn::files::DataFile;
+use wgpu_attn::files::{DataFile, ReadOptions};
 use wgpu_attn::fit::{ModelKind, Settings};
 use wgpu_attn::model::Task;
 use wgpu_attn::train::{ClassWeights, Schedule};
@@ -60,8 +60,8 @@ fn tasks() -> Vec<(&'static str, &'static str)> {
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Options {
-    /// Labelled texts (CSV, TSV, JSON Lines, fastText, a folder per class) or vectors (.npz, .ts) [default: the max-index task]
-    pub data: Option<PathBuf>,
+    /// Labelled texts or sequences: CSV, TSV, Excel, Parquet, JSON, fastText, a folder per class, .npz or .ts [default: the max-index task]
+    data: Vec<PathBuf>,
     /// The folder to save the model in [default: a new one, named after the data]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -87,6 +87,9 @@ pub struct Options {
     /// The share of each class to hold out for validation; 0 for none [default: 0.1]
     #[arg(long, value_name = "FRACTION", requires = "data", value_parser = below_one::<f64>, help_heading = "Data")]
     validation: Option<f64>,
+    /// Rows with the same value in this column are all trained on, or all held out
+    #[arg(long, value_name = "COLUMN", requires = "data", help_heading = "Data")]
+    group_column: Option<String>,
     #[command(flatten)]
     reading: Reading,
     /// What the labels are [default: what the file shows]
@@ -168,9 +171,12 @@ pub struct Options {
 impl Options {
     pub fn settings(&self) -> Settings {
         Settings {
-            data: self.data.as_ref().map(DataFile::at),
+            data: DataFile::at_all(&self.data),
             test: self.test.as_ref().map(DataFile::at),
-            reading: self.reading.options(Default::default()),
+            reading: ReadOptions {
+                group_column: self.group_column.clone(),
+                ..self.reading.options(Default::default())
+            },
             task: self.task.clone(),
             validation: self.validation,
             max_len: self.max_len,

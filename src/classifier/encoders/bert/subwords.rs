@@ -107,11 +107,25 @@ impl SubwordFeatures {
         ))
     }
 
-    /// The share of an example that the tokenizer has no pieces for, on average, from 0 to 1. It counts
+    /// A note for the user if the tokenizer has no pieces for much of these texts. It fails if that is most.
+    pub fn check_known(&self, inputs: &Inputs) -> Result<Option<String>> {
+        let share = self.unknown_share(inputs);
+        let note = format!(
+            "{:.0} % of the text is unknown to the model's tokenizer, and says nothing to the model; \
+             train `from` sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2, or from scratch",
+            100.0 * share
+        );
+        crate::error::ensure!(share <= 0.5, "{note}");
+        Ok((share >= 0.1).then_some(note))
+    }
+
+    /// The share of an example that the tokenizer has no pieces for, on average over a sample. It counts
     /// bytes without spaces, and not tokens, as one unknown token can stand for a whole sentence.
-    pub(crate) fn unknown_share(&self, inputs: &Inputs) -> f64 {
+    fn unknown_share(&self, inputs: &Inputs) -> f64 {
+        const SAMPLE: usize = 500;
         let shares: Vec<f64> = (0..inputs.len())
             .into_par_iter()
+            .step_by(inputs.len().div_ceil(SAMPLE).max(1))
             .filter_map(|example| self.tokenizer.unknown_share(inputs.texts_of(example)))
             .collect();
         shares.iter().fold(0.0, |sum, it| sum + it) / shares.len().max(1) as f64
