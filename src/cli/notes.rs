@@ -42,6 +42,9 @@ impl Observer for Notes {
     }
 
     fn download(&mut self, model: &Path, download: Download) {
+        if let Some(note) = download.note {
+            return self.note(note);
+        }
         let bar = self.download.get_or_insert_with(|| {
             note!("Downloading {} from the Hugging Face Hub", model.display());
             let style =

@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod demo;
 mod devices;
+mod downloads;
 mod eval;
 mod explain;
 mod folders;

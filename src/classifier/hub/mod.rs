@@ -1,28 +1,20 @@
 //! Finds a model's folder: on the disk, in the cache of the Hugging Face Hub, or by downloading it.
 
+mod cache;
+mod client;
+mod content;
+mod environment;
+mod name;
 mod remote;
 
-use std::env;
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-
-use hf_hub::{Cache, CacheRepo, Repo};
+use std::slice;
 
 use super::store::transformers::{TOKENIZER_FILES, check_supported};
-use super::store::{CONFIG, Folder, WEIGHTS, unwritable};
+use super::store::{CONFIG, Folder, WEIGHTS};
 use crate::{Error, Result};
+use cache::{Cache, Entry, Lock, Snapshot, State};
 use remote::Remote;
-
-/// The starts of the names that were known before names had owners, and those owners.
-const OWNERS: [(&str, &str); 7] = [
-    ("bert-base-", "google-bert"),
-    ("bert-large-", "google-bert"),
-    ("distilbert-base-", "distilbert"),
-    ("distilroberta-base", "distilbert"),
-    ("roberta-base", "FacebookAI"),
-    ("roberta-large", "FacebookAI"),
-    ("xlm-roberta-", "FacebookAI"),
-];
 
 /// How far a download has come.
 #[derive(Debug, Clone, Copy)]
@@ -34,126 +26,174 @@ pub struct Download<'a> {
     pub done: u64,
     /// The bytes in all, if the server says.
     pub size: Option<u64>,
+    /// What the user should be told in place of these counts: of a wait, or of a cached file that is
+    /// damaged or cannot be checked.
+    pub note: Option<&'a str>,
+}
+
+impl<'a> Download<'a> {
+    fn noting(file: &'a str, note: &'a str) -> Self {
+        Self {
+            file,
+            done: 0,
+            size: None,
+            note: Some(note),
+        }
+    }
 }
 
 /// The folder of a model, for [`Model::load`](crate::model::Model::load).
 ///
 /// A name such as `google-bert/bert-base-uncased` that is nothing on the disk is looked up on the
-/// Hugging Face Hub, unless its cache has the model. Any other path is returned as it is. The
-/// variables `HF_HOME`, `HF_HUB_CACHE`, `HF_HUB_OFFLINE`, `HF_ENDPOINT` and `HF_TOKEN` apply.
+/// Hugging Face Hub, unless its cache has a sound copy. Any other path is returned as it is.
+/// `docs/downloads.md` has the checks, and the variables that apply.
 pub fn locate(model: &Path, mut progress: impl FnMut(Download)) -> Result<PathBuf> {
-    let Some(name) = hub_name(model) else {
+    let Some(name) = name::hub_name(model) else {
         return Ok(model.into());
     };
-    let home = (variable("HF_HOME").map(PathBuf::from))
-        .or_else(|| Some(Path::new(&variable("XDG_CACHE_HOME")?).join("huggingface")))
-        .or_else(|| Some(env::home_dir()?.join(".cache/huggingface")))
+    let cache = environment::cache()
         .ok_or_else(|| Error::file(model, "there is no home folder to cache it in; set HF_HOME"))?;
-    let cache = variable("HF_HUB_CACHE").map_or(home.join("hub"), PathBuf::from);
-    let cached = Cache::new(cache.clone()).model(name.clone());
-    if let Some(folder) = complete_folder(&cached) {
-        return Ok(folder);
-    }
-    let is_true = |it: String| ["1", "on", "yes", "true"].contains(&it.to_lowercase().as_str());
-    if variable("HF_HUB_OFFLINE").is_some_and(is_true) {
-        let problem = "it is no folder and is not cached, and HF_HUB_OFFLINE forbids a download";
-        return Err(Error::file(model, problem));
-    }
-
-    let endpoint = variable("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
-    // The token's file is in the home, wherever the cache is.
-    let token = variable("HF_TOKEN").or_else(|| Cache::new(home.join("hub")).token());
-    let remote = Remote::new(&endpoint, token.as_deref(), &name)?;
-    let commit = remote.commit()?;
-    let _lock = lock(&cache, &name)?;
-    let folder = cached.pointer_path(&commit);
-    download(&remote, &commit, &folder, &mut progress)?;
-    (cached.create_ref(&commit)).map_err(|cause| unwritable(&cache, cause))?;
-    Ok(folder)
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// A slip in the name of a local folder should not go out to the network.
-fn hub_name(model: &Path) -> Option<String> {
-    let is_word = |part: &str| {
-        part.starts_with(|it: char| it.is_ascii_alphanumeric())
-            && (part.chars()).all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+    let cache = Cache::of(&name, &cache);
+    let found = cache
+        .current()
+        .and_then(|mut it| Some((survey(&mut it)?.0, it)));
+    let mut complete = |cached: Option<&str>, is_patient| {
+        if environment::is_offline() {
+            let problem = "it is no folder and has no sound copy in the cache, and HF_HUB_OFFLINE forbids a download";
+            return Err(Error::file(model, problem));
+        }
+        let mut remote = Remote::new(&name, &mut progress)?;
+        remote.is_patient = is_patient;
+        download(&mut remote, &cache, cached)
     };
-    let name = model.to_str().filter(|_| !model.exists())?;
-    match name.split_once('/') {
-        Some((owner, rest)) => {
-            (is_word(owner) && is_word(rest) && !Path::new(owner).is_dir()).then(|| name.into())
+    let (outcome, commit) = match found {
+        None => return complete(None, true),
+        Some((State::Sound, it)) => return Ok(it.folder()),
+        // A model that may well be right is not worth a wait for the Hub.
+        Some((state, it)) => (
+            complete(Some(&it.commit), state == State::Damaged),
+            it.commit,
+        ),
+    };
+    outcome.or_else(|cause| fall_back(cache.snapshot(&commit), cause, progress))
+}
+
+/// What is left when a cached model cannot be checked or mended.
+fn fall_back(
+    mut snapshot: Snapshot,
+    cause: Error,
+    mut progress: impl FnMut(Download),
+) -> Result<PathBuf> {
+    match survey(&mut snapshot) {
+        None => return Err(cause),
+        Some((State::Damaged, file)) => {
+            let problem = format!("it is damaged or missing, and cannot be replaced. {cause}");
+            return Err(Error::file(snapshot.folder().join(file), problem));
         }
-        None => {
-            let (_, owner) = OWNERS.iter().find(|(start, _)| name.starts_with(start))?;
-            is_word(name).then(|| format!("{owner}/{name}"))
+        Some((State::Unproven, file)) => {
+            let note = format!(
+                "The cached model is unchecked, as only the Hugging Face Hub can tell what its {file} should be; run once with access to it"
+            );
+            progress(Download::noting(file, &note));
         }
+        Some((State::Sound, _)) => {}
     }
+    Ok(snapshot.folder())
 }
 
-fn complete_folder(cached: &CacheRepo) -> Option<PathBuf> {
-    cached.get(CONFIG)?;
-    TOKENIZER_FILES[0].iter().find_map(|it| cached.get(it))?;
-    Some(cached.get(WEIGHTS)?.parent()?.into())
+/// What a model is made of: the files of which the first that exists is read, and whether one must.
+/// The weights come last, so that a model is refused before its largest file is fetched.
+fn parts() -> impl Iterator<Item = (&'static [&'static str], bool)> {
+    let [definitions, settings] = &TOKENIZER_FILES;
+    let optional = settings.iter().map(|it| (slice::from_ref(it), false));
+    [(&[CONFIG][..], true)]
+        .into_iter()
+        .chain(optional)
+        .chain([(&definitions[..], true), (&[WEIGHTS][..], true)])
 }
 
-/// Waits for any other wgpu-attn that is downloading the model.
-fn lock(cache: &Path, name: &str) -> Result<File> {
-    let folder = cache
-        .join(".locks")
-        .join(Repo::model(name.into()).folder_name());
-    let file =
-        fs::create_dir_all(&folder).and_then(|()| File::create(folder.join("wgpu-attn.lock")));
-    let file = file.map_err(|cause| unwritable(cache, cause))?;
-    // Some network file systems have no locks, which is no reason to refuse.
-    let _ = file.lock();
-    Ok(file)
-}
-
-/// The weights come last: they are large, and they mark the cached folder as complete.
-fn download(
-    remote: &Remote,
-    commit: &str,
-    folder: &Path,
-    progress: &mut impl FnMut(Download),
-) -> Result<()> {
-    const WAY_OUT: &str = "save it to a folder with `save_pretrained` of transformers";
-    let mut fetch = |file| remote.fetch((commit, file), folder, progress);
-    fetch(CONFIG)?;
-    check_supported(Folder::at(folder))?;
-    let [[definition, word_pieces], settings] = TOKENIZER_FILES;
-    for file in settings {
-        fetch(file)?;
-    }
-    if !fetch(definition)? && !fetch(word_pieces)? {
-        return Err(remote.refuse(format!(
-            "it has no {definition} or {word_pieces}; {WAY_OUT}"
-        )));
-    }
-    if !fetch(WEIGHTS)? {
-        return Err(remote.refuse(format!(
-            "it has no {WEIGHTS}, and a pickle is not read, as it can run code; {WAY_OUT}"
-        )));
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_what_looks_like_a_name_on_the_hub_is_one() {
-        let name = |text| hub_name(Path::new(text));
-        assert_eq!(name("owner/model-v1.5").unwrap(), "owner/model-v1.5");
-        assert_eq!(name("roberta-base").unwrap(), "FacebookAI/roberta-base");
-        for path in [
-            "model", "./a/b", "../b", "/a/b", "a/b/c", "a/b c", "src/slip",
-        ] {
-            assert_eq!(name(path), None, "{path}");
+/// The state of a snapshot's worst file, and its name. None if it was never complete.
+fn survey(snapshot: &mut Snapshot) -> Option<(State, &'static str)> {
+    let mut worst = (State::Sound, CONFIG);
+    for (files, is_required) in parts() {
+        let found = files.iter().position(|file| snapshot.has(file));
+        for file in &files[..found.map_or(files.len(), |index| index + 1)] {
+            worst = worst.max((snapshot.examine(file), file));
+        }
+        if is_required && found.is_none() && worst.0 != State::Damaged {
+            return None;
         }
     }
+    Some(worst)
+}
+
+/// Completes the `cached` commit if the Hub still has it, and else the newest.
+fn download(remote: &mut Remote, cache: &Cache, cached: Option<&str>) -> Result<PathBuf> {
+    let mut listings = (cached.into_iter().chain(["main"])).map(|it| remote.list(it, CONFIG));
+    let Some(listing) = listings.find_map(Result::transpose).transpose()? else {
+        let problem = "it is neither a folder nor a model on the Hugging Face Hub; check the name";
+        return Err(remote.refuse(problem));
+    };
+    remote.is_patient = true;
+    let lock = cache.lock(|| remote.note(CONFIG, "Waiting for another download of this model"))?;
+    let mut snapshot = cache.snapshot(&listing.commit);
+    for (files, is_required) in parts() {
+        let mut fetched = files
+            .iter()
+            .map(|it| fetch(remote, &mut snapshot, &lock, it));
+        let found = fetched.find(|it| !matches!(it, Ok(false))).transpose()?;
+        if is_required && found.is_none() {
+            return Err(remote.refuse(lacking(files)));
+        }
+        if files == [CONFIG] {
+            check_supported(Folder::at(&snapshot.folder()))?;
+        }
+    }
+    snapshot.make_current()?;
+    Ok(snapshot.folder())
+}
+
+/// Makes a file sound. Returns whether the model has it.
+fn fetch(remote: &mut Remote, snapshot: &mut Snapshot, lock: &Lock, file: &str) -> Result<bool> {
+    let (state, is_cached) = (snapshot.examine(file), snapshot.has(file));
+    if state == State::Sound {
+        return Ok(is_cached);
+    }
+    let Some(listing) = remote.list(&snapshot.commit, file)? else {
+        // The fault may be a mirror's, and the cached file the only copy.
+        if is_cached && state == State::Unproven {
+            return Err(remote.refuse(format!("the server does not have its cached {file}")));
+        }
+        snapshot.discard(file, Entry::Absent);
+        return Ok(false);
+    };
+    let hash = listing.hash.as_ref();
+    if hash.is_some_and(|hash| snapshot.verify(file, hash)) {
+        return Ok(true);
+    }
+    // Without a hash, a file that may be right stays until its replacement has arrived.
+    if !is_cached || state == State::Damaged || hash.is_some() {
+        snapshot.discard(file, Entry::Due);
+        if is_cached {
+            remote.note(
+                file,
+                &format!("The cached {file} is damaged, and is replaced"),
+            );
+        }
+    }
+    if !hash.is_some_and(|hash| snapshot.reuse(file, hash)) {
+        let path = snapshot.unfinished(file, lock)?;
+        let sum = remote.download(file, &listing, &path)?;
+        snapshot.admit(&path, file, hash, sum)?;
+    }
+    Ok(true)
+}
+
+fn lacking(files: &[&str]) -> String {
+    let reason = match files {
+        [WEIGHTS] => ", and a pickle is not read, as it can run code",
+        _ => "",
+    };
+    let files = files.join(" or ");
+    format!("it has no {files}{reason}; save it to a folder with `save_pretrained` of transformers")
 }

@@ -12,6 +12,8 @@ pub(crate) mod transformers;
 use std::path::Path;
 
 pub use checkpoint::Checkpoint;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use tensors::mapped;
 pub(crate) use {
     checkpoint::Start,
     folder::{Files, Folder},

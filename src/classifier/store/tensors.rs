@@ -83,7 +83,7 @@ fn header_of(
 }
 
 /// Only the parts of the file that `decode` looks at are read from the disk.
-pub(super) fn mapped<T>(path: &Path, decode: impl FnOnce(&[u8]) -> T) -> std::io::Result<T> {
+pub(crate) fn mapped<T>(path: &Path, decode: impl FnOnce(&[u8]) -> T) -> std::io::Result<T> {
     let file = replacement::open(path)?;
     // SAFETY: a mapped file must not change. Ours and those of the Hub's cache are only ever replaced
     // by renaming, which leaves the mapped one as it is, and the map ends with this call.
