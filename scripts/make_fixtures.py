@@ -1,6 +1,6 @@
 """Writes PyTorch's results to tests/fixtures, where tests/engine compares them with ours.
 
-Needs torch, numpy and safetensors. Everything is computed in f64 and stored as f32.
+Needs torch, numpy, safetensors and xxhash. Everything is computed in f64 and stored as f32.
 """
 
 from pathlib import Path

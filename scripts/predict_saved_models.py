@@ -8,6 +8,8 @@ It follows docs/model-folder.md, and shares no code with the crate.
 import csv
 import json
 import re
+import struct
+from base64 import b64decode
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer, pipeline
+from xxhash import xxh3_64_intdigest
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 
@@ -40,9 +43,15 @@ class SavedEncoder:
     def norm(self, name: str, x: Tensor) -> Tensor:
         return functional.layer_norm(x, x.shape[-1:], *self.parameters(name))
 
-    def embed(self, *texts: str) -> Tensor:
-        pieces = json.loads(self.read("vocabulary.json"))
+    def rows(self, pieces: list[str]) -> list[int]:
+        known = json.loads(self.read("vocabulary.json"))
+        if self.config["format_version"] == 1:
+            return [known.index(it) for it in pieces if it in known]
+        hashes = [it for (it,) in struct.iter_unpack(">Q", b64decode(known["hashes"]))]
+        wanted = [xxh3_64_intdigest(it.encode()) for it in pieces]
+        return [hashes.index(it) for it in wanted if it in hashes]
 
+    def embed(self, *texts: str) -> Tensor:
         def vector(word: str) -> Tensor:
             marked = f"<{word}>"
             runs = [
@@ -50,7 +59,7 @@ class SavedEncoder:
                 for length in range(3, min(6, len(marked)))
                 for start in range(len(marked) - length + 1)
             ]
-            rows = [pieces.index(it) for it in [marked, *runs] if it in pieces]
+            rows = self.rows([marked, *runs])
             total: Tensor = self.weights["embedding.weight"][rows].sum(0)
             return total / max(len(rows), 1) ** 0.5
 

@@ -4,6 +4,8 @@ Without transformers, texts are only split at spaces, which is all that the made
 each distinct word is looked up and embedded once. At its best a batch has texts of similar length.
 """
 
+import struct
+from base64 import b64decode
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -17,12 +19,19 @@ Predict = Callable[[list[str]], Tensor]
 Split = Callable[[str], list[list[int]]]
 
 
-def into_runs(rows: dict[str, int], word: str) -> list[list[int]]:
+def into_runs(hashes: str) -> Split:
     """One token: the marked word, and its runs of 3 to 5 characters."""
-    marked = f"<{word}>"
-    sizes = [len(marked), *range(3, min(6, len(marked)))]
-    runs = (marked[at : at + size] for size in sizes for at in range(len(marked) - size + 1))
-    return [[rows[run] for run in runs if run in rows]]
+    from xxhash import xxh3_64_intdigest
+
+    rows = {it: row for row, (it,) in enumerate(struct.iter_unpack(">Q", b64decode(hashes)))}
+
+    def split(word: str) -> list[list[int]]:
+        marked = f"<{word}>"
+        sizes = [len(marked), *range(3, min(6, len(marked)))]
+        runs = (marked[at : at + size] for size in sizes for at in range(len(marked) - size + 1))
+        return [[rows[it] for it in map(xxh3_64_intdigest, map(str.encode, runs)) if it in rows]]
+
+    return split
 
 
 def into_word_pieces(rows: dict[str, int], word: str, prefix: str = "") -> list[list[int]]:
@@ -89,8 +98,8 @@ def predictor(case: Case) -> Predict:
     if isinstance(model, Transformers):
         function = with_transformers(model)
     elif isinstance(model, Text):
-        rows = {piece: row for row, piece in enumerate(case.read("model/vocabulary.json"))}
-        function = partial(predict, model, partial(into_runs, rows), [[], []])
+        split = into_runs(case.read("model/vocabulary.json")["hashes"])
+        function = partial(predict, model, split, [[], []])
     else:
         rows = case.read("model/tokenizer.json")["model"]["vocab"]
         function = partial(predict, model, partial(into_word_pieces, rows), [["[CLS]"], ["[SEP]"]])

@@ -25,6 +25,7 @@ mod split;
 mod tasks;
 mod tokenizers;
 mod train;
+mod vocabulary;
 
 use std::fs;
 use std::io::Write;

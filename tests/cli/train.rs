@@ -115,13 +115,13 @@ fn the_best_epoch_is_the_one_saved() {
 #[test]
 fn the_vocabulary_and_the_statistics_come_from_the_training_rows() {
     let desk = Desk::new();
-    let rows = String::from_iter((10..30).map(|row| format!("w{row},{}\n", row % 2)));
+    let rows = String::from_iter(('a'..='t').map(|it| format!("w{it},{}\n", it < 'k')));
     desk.write("words.csv", format!("text,label\n{rows}"));
     desk.train("words.csv --validation 0.5 --epochs 0 --out words");
-    let vocabulary = desk.read("words/vocabulary.json");
+    let vocabulary = vocabulary::hashes(&desk, "words");
     assert_eq!(
-        (10..30)
-            .filter(|row| vocabulary.contains(&format!("<w{row}>")))
+        ('a'..='t')
+            .filter(|it| vocabulary.contains(&vocabulary::hash(&format!("<w{it}>"))))
             .count(),
         10
     );

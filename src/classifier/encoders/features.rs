@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::words::PieceChoice;
 use super::{Dataset, MaxIndex, SubwordFeatures, TextFeatures, VectorFeatures};
 use crate::classifier::files::Inputs;
 use crate::error::ensure;
-use crate::{Error, Result};
+use crate::{Error, Result, Weights};
 
 /// The kind of input that a model takes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,46 +29,62 @@ impl Features {
     pub const DEFAULT_TEXT_LEN: usize = 512;
 
     /// Learns from the examples of `inputs` with the numbers `rows`. A vocabulary is kept small
-    /// enough that its table, `width` columns wide, fits on every device.
+    /// enough that its table, `width` columns wide, fits on every device, and leaves out the numbers
+    /// and names that only one example has.
     pub fn learn(
         inputs: &Inputs,
         rows: &[usize],
         max_len: Option<usize>,
         width: usize,
     ) -> Result<Self> {
+        Self::learn_by(PieceChoice::Shared, inputs, rows, max_len, width)
+    }
+
+    pub(crate) fn learn_by(
+        choice: PieceChoice,
+        inputs: &Inputs,
+        rows: &[usize],
+        max_len: Option<usize>,
+        width: usize,
+    ) -> Result<Self> {
         check_max_len(max_len)?;
-        ensure!(
-            rows.iter().all(|row| *row < inputs.len()),
-            "a training row's number is past the {} examples",
-            inputs.len()
-        );
+        check_rows(inputs, rows)?;
         Ok(match inputs {
             Inputs::Vectors(sequences) => {
                 Self::Vectors(VectorFeatures::learn(sequences, rows, max_len)?)
             }
             texts => {
                 let max_len = max_len.unwrap_or(Self::DEFAULT_TEXT_LEN);
-                Self::Text(TextFeatures::learn(texts, rows, max_len, width)?)
+                Self::Text(TextFeatures::learn(choice, texts, rows, max_len, width)?)
             }
         })
     }
 
-    /// Makes room for further training data: a vocabulary gains the new pieces, after those that it
-    /// has. Statistics stay, as the weights depend on them. The arguments are those of [`Self::learn`].
+    /// Makes room for further training data: a vocabulary gains the new pieces, and its table in `weights`
+    /// their rows. Statistics stay, as the weights depend on them. The rest is as for [`Self::learn`].
     pub(crate) fn extend(
         &mut self,
+        choice: PieceChoice,
         inputs: &Inputs,
         rows: &[usize],
         max_len: Option<usize>,
         width: usize,
+        weights: &mut Weights,
     ) -> Result<()> {
-        let max_len = max_len.or(self.max_len());
-        match (&mut *self, Self::learn(inputs, rows, max_len, width)?) {
-            (Self::Text(old), Self::Text(new)) => old.extend(&new, width),
-            (Self::Vectors(old), Self::Vectors(new)) => old.max_len = new.max_len,
-            _ => return Err(self.refuse(inputs)),
+        check_max_len(max_len)?;
+        check_rows(inputs, rows)?;
+        match (&mut *self, inputs) {
+            (Self::Vectors(old), Inputs::Vectors(sequences)) => {
+                let new = VectorFeatures::learn(sequences, rows, max_len.or(old.max_len))?;
+                old.max_len = new.max_len;
+                Ok(())
+            }
+            (Self::Text(old), texts) if texts.most_texts() > 0 => {
+                let max_len = max_len.unwrap_or(old.max_len);
+                old.extend(choice, texts, rows, max_len, width, weights)
+            }
+            _ => Err(self.refuse(inputs)),
         }
-        Ok(())
     }
 
     /// Whether the inputs are texts.
@@ -178,6 +195,15 @@ impl Features {
             "these are {given}, and the model is for {taken}; use a model that was trained on {given}"
         ))
     }
+}
+
+fn check_rows(inputs: &Inputs, rows: &[usize]) -> Result<()> {
+    ensure!(
+        rows.iter().all(|row| *row < inputs.len()),
+        "a training row's number is past the {} examples",
+        inputs.len()
+    );
+    Ok(())
 }
 
 fn check_max_len(max_len: Option<usize>) -> Result<()> {

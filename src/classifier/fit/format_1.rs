@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::prepare::Defaults;
 use super::{ModelKind, Settings};
+use crate::classifier::encoders::words::PieceChoice;
 use crate::classifier::encoders::{Architecture, Features};
 use crate::classifier::model::Model;
 use crate::classifier::recipe::{ClassWeights, Recipe, Schedule};
@@ -14,6 +15,7 @@ use crate::{AdamW, Implementation, Precision, Result};
 
 pub(super) const DEFAULTS: Defaults = Defaults {
     recipe,
+    pieces: PieceChoice::Format1,
     keeps_copies_together: false,
 };
 

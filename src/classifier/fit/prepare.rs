@@ -5,6 +5,7 @@ use std::path::Path;
 use super::copies::Fingerprints;
 use super::observer::{Observer, note};
 use super::{HeldOut, Job, Settings, reading};
+use crate::classifier::encoders::words::PieceChoice;
 use crate::classifier::encoders::{Architecture, Dataset, Features, Pretrained};
 use crate::classifier::files::{DataFile, Hints, Inputs, LabelledFile};
 use crate::classifier::model::{Config, Model};
@@ -18,11 +19,13 @@ use crate::{Error, Result, Weights};
 pub(super) struct Defaults {
     /// For a model and its number of training examples, before any setting applies.
     pub recipe: fn(&Model, usize) -> Result<Recipe>,
+    pub pieces: PieceChoice,
     pub keeps_copies_together: bool,
 }
 
 pub(super) const DEFAULTS: Defaults = Defaults {
     recipe: default_recipe,
+    pieces: PieceChoice::Shared,
     keeps_copies_together: true,
 };
 
@@ -245,7 +248,7 @@ impl Base {
         let mut model = match self {
             Self::Saved(mut model) => {
                 model
-                    .adapt_encoder(&file.inputs, &training, settings.max_len)
+                    .adapt_encoder(defaults.pieces, &file.inputs, &training, settings.max_len)
                     .map_err(in_file)?;
                 truths = model
                     .adapt_head(task, &file, &training, seed)
@@ -254,7 +257,8 @@ impl Base {
             }
             Self::Random(architecture) => {
                 check_heads(&architecture, &file.inputs).map_err(in_file)?;
-                let features = Features::learn(
+                let features = Features::learn_by(
+                    defaults.pieces,
                     &file.inputs,
                     &training,
                     settings.max_len,

@@ -1,15 +1,16 @@
 //! Fits a trained model to new data, so that training can go on from it.
 
 use super::{HEAD_BIAS, HEAD_WEIGHT, Model};
+use crate::Result;
+use crate::classifier::encoders::words::PieceChoice;
 use crate::classifier::encoders::{Architecture, Features, SubwordFeatures};
 use crate::classifier::files::{Inputs, LabelledFile};
 use crate::classifier::tasks::{Answers, Labels, Task, Truths};
 use crate::error::ensure;
-use crate::{Array, Result};
 
 impl Model {
-    /// The model for one class an example, with room for a file's classes, and for the words of its training `rows`. What is
-    /// new starts at zero, and the rest keeps its weights.
+    /// The model for one class an example, with room for a file's classes, and for the words of its
+    /// training `rows`. What is new starts at zero, and the rest keeps its weights.
     ///
     /// A file that shares no label with the model is another task: its labels replace the old ones.
     ///
@@ -22,13 +23,14 @@ impl Model {
         max_len: Option<usize>,
         seed: u64,
     ) -> Result<Self> {
-        self.adapt_encoder(&file.inputs, rows, max_len)?;
+        self.adapt_encoder(PieceChoice::Shared, &file.inputs, rows, max_len)?;
         self.adapt_head(Task::default(), file, rows, seed)?;
         Ok(self)
     }
 
     pub(crate) fn adapt_encoder(
         &mut self,
+        choice: PieceChoice,
         inputs: &Inputs,
         rows: &[usize],
         max_len: Option<usize>,
@@ -43,18 +45,14 @@ impl Model {
                     "this model's length limit (`max_len`) must be from {shortest} to {longest} tokens"
                 );
             }
-            (layers, features) => features.extend(inputs, rows, max_len, layers.dim())?,
-        }
-        if let Features::Text(text) = &self.config.features {
-            let shape = vec![0, self.config.architecture.dim()];
-            for (name, rows) in text.tables() {
-                let empty = || Array {
-                    shape: shape.clone(),
-                    values: Vec::new(),
-                };
-                self.weights.entry(name.into()).or_insert_with(empty);
-                self.resize(name, usize::MAX, rows);
-            }
+            (layers, features) => features.extend(
+                choice,
+                inputs,
+                rows,
+                max_len,
+                layers.dim(),
+                &mut self.weights,
+            )?,
         }
         Ok(())
     }

@@ -2,9 +2,13 @@
 //!
 //! Nothing here may follow a change elsewhere: it spells out what was.
 
+use std::borrow::Cow;
+
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::classifier::encoders::Architecture;
+use crate::classifier::encoders::words::Piece;
 use crate::classifier::model::Config;
 use crate::classifier::recipe::Recipe;
 
@@ -14,6 +18,17 @@ pub(super) fn upgrade_spec(spec: &mut Value) {
     if spec["features"]["kind"] == "text" {
         spec["features"]["texts"] = 1.into();
     }
+}
+
+/// `vocabulary.json`, which was a list of the pieces' texts. There are none if these bytes are no list.
+pub(super) fn pieces(bytes: &[u8]) -> Option<serde_json::Result<Vec<Piece>>> {
+    /// It is copied only if it has an escape.
+    #[derive(Deserialize)]
+    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+    let hash = |texts: Vec<Text>| texts.iter().map(|it| Piece::of(&it.0)).collect();
+    let is_list = bytes.trim_ascii_start().starts_with(b"[");
+    is_list.then(|| serde_json::from_slice(bytes).map(hash))
 }
 
 /// Our part of a fine-tuned model's `config.json`.

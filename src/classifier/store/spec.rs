@@ -3,20 +3,25 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use safetensors::SafeTensors;
+use safetensors::tensor::Metadata;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::folder::as_ours;
 use super::tensors::{self, Stored};
 use super::{CONFIG, Cause, FORMAT_VERSION, Files, Folder, Staged, WEIGHTS, format_1};
 use crate::classifier::encoders::Features;
-use crate::classifier::encoders::words::{EMBEDDING, Vocabulary};
+use crate::classifier::encoders::words::{EMBEDDING, Piece, Vocabulary};
 use crate::classifier::model::{Columns, Config, Model};
 use crate::classifier::tasks::Task;
 use crate::{Result, Weights};
 
 pub(super) const VOCABULARY: &str = "vocabulary.json";
+/// The key, among the metadata of the weights, of the checksum of the vocabulary that they go with.
+const CHECKSUM: &str = "vocabulary";
 
 /// The content of `config.json`. Neither half of a pretrained encoder can stand in it.
 #[derive(Serialize, Deserialize)]
@@ -30,9 +35,41 @@ struct Spec<'a> {
     columns: Columns,
 }
 
-/// An entry of the vocabulary, which is copied only if it is needed.
-#[derive(Deserialize)]
-struct Piece<'a>(#[serde(borrow)] Cow<'a, str>);
+/// The content of `vocabulary.json`.
+#[derive(Serialize, Deserialize)]
+struct Listing<'a> {
+    /// All pieces' bytes in Base64, which is read several times as quickly as a list.
+    #[serde(borrow)]
+    hashes: Cow<'a, str>,
+}
+
+/// What a vocabulary's file says about its table.
+pub(super) struct Table {
+    rows: usize,
+    checksum: String,
+    /// The rows of the pieces that were read, unless all were.
+    picked: Option<Vec<usize>>,
+}
+
+impl Table {
+    /// Refuses the weights of another model. Those of format 1 have no checksum, and only their size tells.
+    fn check(&self, weights: &Metadata, folder: Folder) -> Result<()> {
+        let rows = weights.info(EMBEDDING).and_then(|it| it.shape.first());
+        let checksum = weights.metadata().as_ref().and_then(|it| it.get(CHECKSUM));
+        let problem = match rows.copied().unwrap_or(0) {
+            rows if rows != self.rows => format!(
+                "it lists {} pieces, but {EMBEDDING:?} in {WEIGHTS} has {rows} rows",
+                self.rows
+            ),
+            _ if checksum.is_some_and(|it| *it != self.checksum) => {
+                format!("{EMBEDDING:?} in {WEIGHTS} was trained with other pieces")
+            }
+            _ => return Ok(()),
+        };
+        let advice = "the two files are not of one model; copy the folder again, or train anew";
+        Err(folder.blame(VOCABULARY, format!("{problem}, so {advice}")))
+    }
+}
 
 pub(super) fn describe(model: &Model) -> Result<Files, Cause> {
     let spec = Spec {
@@ -44,10 +81,10 @@ pub(super) fn describe(model: &Model) -> Result<Files, Cause> {
     };
     let mut files = Files::from([(CONFIG.into(), serde_json::to_vec_pretty(&spec)?)]);
     if let Features::Text(text) = &model.config.features {
-        files.insert(
-            VOCABULARY.into(),
-            serde_json::to_vec(&text.vocabulary.pieces())?,
-        );
+        let hashes = BASE64_STANDARD
+            .encode(bytemuck::cast_slice(text.vocabulary.pieces()))
+            .into();
+        files.insert(VOCABULARY.into(), serde_json::to_vec(&Listing { hashes })?);
     }
     Ok(files)
 }
@@ -57,41 +94,58 @@ pub(super) fn stage_weights(path: &Path, model: &Model) -> Result<Staged> {
         .weights
         .iter()
         .map(|(name, it)| Stored::array(name.clone(), it));
-    tensors::stage(path, entries, None)
+    let metadata = match &model.config.features {
+        Features::Text(text) => {
+            Some([(CHECKSUM.into(), checksum(text.vocabulary.pieces()))].into())
+        }
+        _ => None,
+    };
+    tensors::stage(path, entries, metadata)
 }
 
-/// The model without its weights. Given `texts`, it has only their pieces, whose rows come with it.
+/// The model without its weights. Given `texts`, it has only their pieces.
 pub(super) fn interpret(
     folder: Folder,
     texts: Option<&[String]>,
-) -> Result<(Model, Option<Vec<usize>>)> {
+) -> Result<(Model, Option<Table>)> {
     let mut model = folder.ours(CONFIG, decode_spec)?;
-    let mut rows = None;
-    if let Features::Text(text) = &mut model.config.features {
-        let wanted = texts.map(|texts| Vocabulary::of_texts(texts, text.max_len.saturating_add(1)));
-        let (kept, vocabulary) = folder.ours(VOCABULARY, |bytes| {
-            decode_vocabulary(bytes, wanted.as_ref())
-        })?;
-        (rows, text.vocabulary) = (wanted.map(|_| kept), vocabulary);
-    }
-    Ok((model, rows))
+    let Features::Text(text) = &mut model.config.features else {
+        return Ok((model, None));
+    };
+    let wanted = texts.map(|texts| Vocabulary::of_texts(texts, text.max_len.saturating_add(1)));
+    let table;
+    (text.vocabulary, table) = folder.ours(VOCABULARY, |it| decode_vocabulary(it, wanted))?;
+    Ok((model, Some(table)))
 }
 
-pub(super) fn load(folder: &Path, texts: Option<&[String]>) -> Result<Model> {
-    let (model, rows) = interpret(Folder::at(folder), texts)?;
-    let decode = |bytes: &[u8]| {
-        let mut weights = Weights::new();
-        for (name, view) in SafeTensors::deserialize(bytes)?.tensors() {
-            let array = tensors::decode(&view, rows.as_deref().filter(|_| name == EMBEDDING));
-            let array = array.and_then(|it| tensors::check_finite(&it).map(|()| it));
-            let array = array.map_err(|problem| format!("the tensor {name:?} {problem}"))?;
-            weights.insert(name, array);
+pub(super) fn load(path: &Path, texts: Option<&[String]>) -> Result<Model> {
+    let (folder, path) = (Folder::at(path), path.join(WEIGHTS));
+    let (model, table) = interpret(folder, texts)?;
+    let read = |bytes: &[u8]| {
+        let (_, layout) = SafeTensors::read_metadata(bytes)?;
+        if let Some(Err(mismatch)) = table.as_ref().map(|it| it.check(&layout, folder)) {
+            return Ok(Err(mismatch));
         }
-        Ok(weights)
+        decode_weights(bytes, table.and_then(|it| it.picked).as_deref()).map(Ok)
     };
-    let path = folder.join(WEIGHTS);
-    let weights = as_ours(&path, tensors::mapped(&path, decode))?;
+    let weights = as_ours(&path, tensors::mapped(&path, read))??;
     Ok(Model { weights, ..model })
+}
+
+fn checksum(pieces: &[Piece]) -> String {
+    format!("{:016x}", xxh3_64(bytemuck::cast_slice(pieces)))
+}
+
+/// Given `rows`, the embedding table has only those.
+fn decode_weights(bytes: &[u8], rows: Option<&[usize]>) -> Result<Weights, Cause> {
+    let mut weights = Weights::new();
+    for (name, view) in SafeTensors::deserialize(bytes)?.tensors() {
+        let array = tensors::decode(&view, rows.filter(|_| name == EMBEDDING));
+        let array = array.and_then(|it| tensors::check_finite(&it).map(|()| it));
+        let array = array.map_err(|problem| format!("the tensor {name:?} {problem}"))?;
+        weights.insert(name, array);
+    }
+    Ok(weights)
 }
 
 /// The model without its weights and vocabulary.
@@ -116,19 +170,30 @@ pub(super) fn decode_spec(bytes: &[u8]) -> Result<Model, Cause> {
     })
 }
 
-/// The pieces that are wanted, or all, with their rows. The first stays, so that there is a table.
+/// The pieces that are wanted, or all. The first stays, so that there is a table.
 fn decode_vocabulary(
     bytes: &[u8],
-    wanted: Option<&Vocabulary>,
-) -> Result<(Vec<usize>, Vocabulary), Cause> {
-    let pieces = serde_json::from_slice::<Vec<Piece>>(bytes)?.into_iter();
-    let (rows, pieces): (Vec<_>, Vec<_>) = (pieces.enumerate())
-        .filter(|(row, piece)| *row == 0 || wanted.is_none_or(|wanted| wanted.has(&piece.0)))
-        .map(|(row, piece)| (row, piece.0.into()))
-        .unzip();
-    let vocabulary = Vocabulary::from_pieces(pieces);
-    match vocabulary.len() == rows.len() {
-        true => Ok((rows, vocabulary)),
-        false => Err("a piece is listed twice".into()),
+    wanted: Option<Vocabulary>,
+) -> Result<(Vocabulary, Table), Cause> {
+    let hashes = match format_1::pieces(bytes) {
+        Some(pieces) => bytemuck::cast_vec::<_, [u8; 8]>(pieces?).into_flattened(),
+        None => BASE64_STANDARD.decode(&*serde_json::from_slice::<Listing>(bytes)?.hashes)?,
+    };
+    let all: &[Piece] = bytemuck::try_cast_slice(&hashes).map_err(|_| "its last hash is cut")?;
+    let is_wanted = |row: &usize| {
+        wanted
+            .as_ref()
+            .is_none_or(|it| it.row(&all[*row]).is_some())
+    };
+    let rows = Vec::from_iter((0..all.len()).filter(|row| *row == 0 || is_wanted(row)));
+    let vocabulary = Vocabulary::new(rows.iter().map(|row| all[*row]), usize::MAX);
+    if vocabulary.len() < rows.len() {
+        return Err("a piece is listed twice".into());
     }
+    let table = Table {
+        rows: all.len(),
+        checksum: checksum(all),
+        picked: wanted.map(|_| rows),
+    };
+    Ok((vocabulary, table))
 }

@@ -1,4 +1,4 @@
-//! From text to words, and from a word to the pieces that its vector is made of.
+//! From text to words.
 
 use std::borrow::Cow;
 
@@ -27,11 +27,7 @@ impl Corpus {
         let mut corpus = Self::default();
         let mut numbers: HashMap<String, u32> = HashMap::default();
         for text in texts {
-            let text = match text.is_ascii() {
-                true => Cow::Borrowed(text),
-                false => text.nfkc().collect::<String>().replace('’', "'").into(),
-            };
-            let text = text.to_lowercase();
+            let text = normalise(text).to_lowercase();
             let mut words = text.split_whitespace().flat_map(split_at_bounds);
             let start = corpus.words.len();
             for word in words.by_ref().take(most_words) {
@@ -69,26 +65,19 @@ impl Corpus {
     }
 }
 
+/// One of the ways to encode each character.
+pub(super) fn normalise(text: &str) -> Cow<'_, str> {
+    match text.is_ascii() {
+        true => text.into(),
+        false => text.nfkc().collect::<String>().replace('’', "'").into(),
+    }
+}
+
 /// Unicode's rules are slow, and never split a run of ASCII letters and digits.
-fn split_at_bounds(run: &str) -> impl Iterator<Item = &str> {
+pub(super) fn split_at_bounds(run: &str) -> impl Iterator<Item = &str> {
     let is_one_word = run.bytes().all(|byte| byte.is_ascii_alphanumeric());
     let rest = if is_one_word { "" } else { run };
     (is_one_word.then_some(run).into_iter()).chain(rest.split_word_bounds())
-}
-
-/// Visits `<word>`, and then each of its shorter runs of 3 to 5 characters. They let a misspelt or
-/// unseen word share what was learned about words like it.
-pub(super) fn for_pieces(word: &str, mut visit: impl FnMut(&str)) {
-    let marked = format!("<{word}>");
-    let bounds: Vec<_> = (marked.char_indices().map(|(at, _)| at))
-        .chain([marked.len()])
-        .collect();
-    visit(&marked);
-    for length in (3..=5).filter(|length| length + 1 < bounds.len()) {
-        for run in bounds.windows(length + 1) {
-            visit(&marked[run[0]..run[length]]);
-        }
-    }
 }
 
 #[cfg(test)]
@@ -118,12 +107,5 @@ mod tests {
     #[test]
     fn spellings_of_one_text_give_the_same_words() {
         assert_eq!(words("Ma\u{301}laga\u{a0}can’t"), words("málaga can't"));
-    }
-
-    #[test]
-    fn pieces_are_the_word_and_its_shorter_runs() {
-        let mut pieces = Vec::new();
-        for_pieces("año", |piece| pieces.push(piece.to_string()));
-        assert_eq!(pieces, ["<año>", "<añ", "año", "ño>", "<año", "año>"]);
     }
 }

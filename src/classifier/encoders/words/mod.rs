@@ -1,19 +1,22 @@
 //! Texts, trained from scratch: each word is a token, and its vector the sum of its pieces'.
 
+mod choice;
 mod corpus;
+mod format_1;
+mod piece;
 mod several;
 mod vocabulary;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use vocabulary::Vocabulary;
+pub(crate) use {choice::PieceChoice, piece::Piece, vocabulary::Vocabulary};
 
 use super::{Architecture, Dataset, Encode, Encoder, Feed, Tokens};
 use crate::classifier::files::Inputs;
 use crate::classifier::recipe::{Recipe, epochs};
 use crate::error::ensure;
 use crate::nn::{Embedding, PositionalEncoding};
-use crate::{Graph, Implementation, Init, Result, Sequences, Tensor};
+use crate::{Array, Graph, Implementation, Init, Result, Sequences, Tensor, Weights};
 use corpus::Corpus;
 
 /// The tensor that has a row for each piece of the vocabulary.
@@ -37,26 +40,56 @@ pub struct TextFeatures {
 
 impl TextFeatures {
     pub(super) fn learn(
+        choice: PieceChoice,
         inputs: &Inputs,
         rows: &[usize],
         max_len: usize,
         width: usize,
     ) -> Result<Self> {
-        let texts = rows.iter().flat_map(|row| inputs.texts_of(*row));
-        let corpus = Corpus::new(texts.map(String::as_str), max_len);
-        ensure!(!corpus.words.is_empty(), "the training texts have no words");
         let features = Self {
             max_len,
             texts: inputs.most_texts(),
-            vocabulary: Vocabulary::learn(&corpus, most_pieces(width)),
+            vocabulary: choose_pieces(choice, inputs, rows, max_len, width)?,
         };
+        ensure!(
+            features.vocabulary.len() > 0,
+            "no two training texts share a word or a part of one, so there is nothing to learn from; add examples"
+        );
         features.check().map(|()| features)
     }
 
-    /// Takes in what was learned from further rows.
-    pub(super) fn extend(&mut self, new: &Self, width: usize) {
-        (self.max_len, self.texts) = (new.max_len, self.texts.max(new.texts));
-        self.vocabulary.extend(&new.vocabulary, most_pieces(width));
+    /// Takes in further rows, and fits the tables in `weights` to them. What is new starts at zero.
+    pub(super) fn extend(
+        &mut self,
+        choice: PieceChoice,
+        inputs: &Inputs,
+        rows: &[usize],
+        max_len: usize,
+        width: usize,
+        weights: &mut Weights,
+    ) -> Result<()> {
+        let old = &self.vocabulary;
+        let new = choose_pieces(choice, inputs, rows, max_len, width)?;
+        let extended = Self {
+            max_len,
+            texts: self.texts.max(inputs.most_texts()),
+            vocabulary: choice.merge(old, &new, most_pieces(width)),
+        };
+        extended.check()?;
+        let sources = extended.vocabulary.pieces().iter();
+        let sources = sources.map(|it| old.row(it).map(|row| row as usize));
+        rearrange(weights, EMBEDDING, [old.len(), width], sources)?;
+        if extended.texts > self.texts {
+            let known = if self.texts > 1 {
+                several::types(self.texts)
+            } else {
+                0
+            };
+            let sources = (0..several::types(extended.texts)).map(Some);
+            rearrange(weights, TYPES, [known, width], sources)?;
+        }
+        *self = extended;
+        Ok(())
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -70,15 +103,6 @@ impl TextFeatures {
             "`max_len` leaves no room for {texts} texts"
         );
         Ok(())
-    }
-
-    /// The tensors that have a row for each of something, with their rows.
-    pub(crate) fn tables(&self) -> Vec<(&'static str, usize)> {
-        let types = (self.texts > 1).then_some((TYPES, several::types(self.texts)));
-        [(EMBEDDING, self.vocabulary.len())]
-            .into_iter()
-            .chain(types)
-            .collect()
     }
 
     pub(super) fn encode(&self, inputs: &Inputs) -> (Dataset, usize) {
@@ -118,6 +142,40 @@ impl TextFeatures {
             cut,
         )
     }
+}
+
+fn choose_pieces(
+    choice: PieceChoice,
+    inputs: &Inputs,
+    rows: &[usize],
+    max_len: usize,
+    width: usize,
+) -> Result<Vocabulary> {
+    let examples = Vec::from_iter(rows.iter().map(|row| inputs.texts_of(*row)));
+    let texts = examples.iter().copied().flatten();
+    let corpus = Corpus::new(texts.map(String::as_str), max_len);
+    ensure!(!corpus.words.is_empty(), "the training texts have no words");
+    Ok(choice.choose(&examples, &corpus, most_pieces(width)))
+}
+
+/// Replaces a table of this shape by the rows that `sources` names, with zeros for those that it lacks.
+fn rearrange(
+    weights: &mut Weights,
+    name: &str,
+    [height, width]: [usize; 2],
+    sources: impl ExactSizeIterator<Item = Option<usize>>,
+) -> Result<()> {
+    let table = weights.entry(name.into()).or_default();
+    ensure!(
+        height == 0 || table.shape == [height, width],
+        "the model's tensor {name:?} has the shape {:?}, not [{height}, {width}]",
+        table.shape
+    );
+    let (shape, zeros) = (vec![sources.len(), width], vec![0.0; width]);
+    let row = |row: usize| table.values.get(row * width..(row + 1) * width);
+    let values = Vec::from_iter(sources.map(|it| it.and_then(row).unwrap_or(&zeros))).concat();
+    *table = Array { shape, values };
+    Ok(())
 }
 
 /// The rows of a table within 128 MiB, which every device can bind.

@@ -28,7 +28,10 @@ const ADDED_TOKENS: &str = "added_tokens.json";
 const WORD_PIECES: &str = "vocab.txt";
 
 /// The files that are read if they are there: those that can define the tokenizer, and the rest.
-pub(crate) const SOURCES: [[&str; 2]; 2] = [[DEFINITION, WORD_PIECES], [SETTINGS, SPECIAL_TOKENS]];
+pub(crate) const SOURCES: [&[&str]; 2] = [
+    &[DEFINITION, WORD_PIECES],
+    &[SETTINGS, SPECIAL_TOKENS, ADDED_TOKENS],
+];
 
 /// The tokenizer of the model that has this configuration.
 pub(super) fn load(
