@@ -32,7 +32,7 @@ fn a_group_is_held_out_whole() {
     };
     let (mixed, grouped) = (validation(""), validation("--group-column author"));
     assert!(
-        number(&mixed["accuracy"]) > 0.9 && number(&grouped["accuracy"]) < 0.8,
+        number(&mixed["accuracy"]) > number(&grouped["accuracy"]) + 0.2,
         "{mixed} {grouped}"
     );
     assert_eq!(grouped["examples"], 140);
