@@ -5,6 +5,7 @@ pub mod files;
 pub mod fit;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) mod hub;
+mod linear;
 pub(crate) mod model;
 pub(crate) mod recipe;
 pub(crate) mod store;

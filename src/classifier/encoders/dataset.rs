@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Wide;
 use super::bert::Tokenizer;
 use crate::classifier::tasks::{Answer, Truths};
 use crate::error::ensure;
@@ -15,6 +16,8 @@ pub struct Dataset {
     /// Each example's place among the tokens.
     pub(crate) examples: Vec<Range<usize>>,
     pub(crate) truths: Option<Truths>,
+    /// For a model that has a linear path.
+    pub(crate) wide: Option<Wide>,
 }
 
 #[derive(Debug)]
@@ -50,6 +53,7 @@ impl Dataset {
             tokens: Arc::new(tokens),
             examples: lengths.into_iter().scan(0, place).collect(),
             truths: None,
+            wide: None,
         }
     }
 
@@ -77,6 +81,7 @@ impl Dataset {
                 .filter_map(|it| self.examples.get(*it).cloned())
                 .collect(),
             truths: self.truths.as_ref().map(|it| it.subset(examples)),
+            wide: self.wide.as_ref().map(|it| it.subset(examples)),
         }
     }
 

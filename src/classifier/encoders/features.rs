@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::words::PieceChoice;
-use super::{Dataset, MaxIndex, SubwordFeatures, TextFeatures, VectorFeatures};
+use super::{Dataset, MaxIndex, SubwordFeatures, TextFeatures, VectorFeatures, WideSettings};
 use crate::classifier::files::Inputs;
 use crate::error::ensure;
 use crate::{Error, Result, Weights};
@@ -84,6 +84,28 @@ impl Features {
                 old.extend(choice, texts, rows, max_len, width, weights)
             }
             _ => Err(self.refuse(inputs)),
+        }
+    }
+
+    /// Learns the features of a linear path with so many outputs, if this kind of input has any. A path
+    /// that is in `weights` keeps what it has learned.
+    pub(crate) fn widen(
+        &mut self,
+        inputs: &Inputs,
+        outputs: usize,
+        weights: &mut Weights,
+    ) -> Result<()> {
+        match self {
+            Self::Text(text) => text.widen(inputs, outputs, weights),
+            _ => Ok(()),
+        }
+    }
+
+    /// Unless it has no wide features.
+    pub(crate) fn wide(&self) -> Option<WideSettings> {
+        match self {
+            Self::Text(text) => text.wide(),
+            _ => None,
         }
     }
 

@@ -11,6 +11,7 @@ mod features;
 mod max_index;
 mod series;
 mod thinning;
+mod wide;
 pub(crate) mod words;
 
 pub use architecture::{Architecture, Encoder};
@@ -20,10 +21,13 @@ pub use features::Features;
 pub use max_index::MaxIndex;
 pub use series::VectorFeatures;
 pub use words::TextFeatures;
-pub(crate) use {dataset::Tokens, thinning::Thinning};
+pub(crate) use {dataset::Tokens, thinning::Thinning, wide::Wide, wide::WideSettings};
 
 use super::recipe::Recipe;
 use crate::{Batch, Error, Graph, Implementation, Result, Sequences, Tensor};
+
+/// The tensor of the linear path: a row for each [wide](Wide) feature, and a column for each output.
+pub(crate) const LINEAR_TABLE: &str = "linear.weight";
 
 pub(crate) trait Encode {
     /// Adds its inputs and layers to a graph, and gives `[examples, width]`.

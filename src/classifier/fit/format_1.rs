@@ -16,6 +16,7 @@ use crate::{AdamW, Implementation, Precision, Result};
 pub(super) const DEFAULTS: Defaults = Defaults {
     recipe,
     pieces: PieceChoice::Format1,
+    has_linear_path: false,
     keeps_copies_together: false,
 };
 
@@ -81,7 +82,7 @@ fn parse(command: &[String]) -> Option<Value> {
     (*positionals.first()? == "train").then_some(json)
 }
 
-fn recipe(model: &Model, examples: usize) -> Result<Recipe> {
+fn recipe(model: &Model, examples: usize, _: usize) -> Result<Recipe> {
     let epochs =
         |scale: f64, most| ((scale / (examples as f64).sqrt()).round() as usize).clamp(2, most);
     let mut it = Recipe {

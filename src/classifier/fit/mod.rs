@@ -8,6 +8,7 @@
 #![doc = include_str!("../../../examples/from_bytes.rs")]
 //! ```
 
+mod blend;
 mod copies;
 mod destination;
 mod format_1;
@@ -31,6 +32,7 @@ use super::store::Checkpoint;
 use super::tasks::Evaluation;
 use super::train::{Examples, History, Run, Trainer};
 use crate::{Device, Error, Result};
+use blend::{Rows, blend};
 use keeper::Keeper;
 use observer::note;
 
@@ -44,10 +46,8 @@ pub struct Job<'a> {
     /// With the defaults that applied filled in.
     settings: Settings,
     examples: Examples,
-    /// For choosing the epoch, and for calibration.
-    validation: Option<Dataset>,
-    /// Their numbers among the file's examples.
-    validation_rows: Vec<usize>,
+    /// Unless the examples are generated.
+    rows: Option<Rows>,
     evaluations: Vec<HeldOut>,
     destination: Option<&'a Destination>,
     checkpoint: Option<Checkpoint>,
@@ -110,9 +110,15 @@ impl<'a> Job<'a> {
         &self.settings
     }
 
+    /// For choosing the epoch, and for calibration.
+    fn validation(&self) -> Option<Dataset> {
+        let rows = self.rows.as_ref().filter(|it| !it.validation.is_empty())?;
+        Some(rows.data.subset(&rows.validation))
+    }
+
     /// Its training loop, for a caller who takes the steps.
     pub fn into_trainer(self, device: &Device) -> Result<Trainer> {
-        let longest = self.validation.as_ref().map_or(0, Dataset::longest);
+        let longest = self.validation().as_ref().map_or(0, Dataset::longest);
         Trainer::of(device, self.model, self.examples, self.recipe, longest)
     }
 
@@ -125,11 +131,12 @@ impl<'a> Job<'a> {
     pub async fn fit(mut self, device: &Device, observer: &mut dyn Observer) -> Result<Outcome> {
         let (destination, validation, every) = (
             self.destination,
-            self.validation.clone(),
+            self.validation(),
             self.settings.checkpoint_every,
         );
         let (record, checkpoint) = (self.record()?, self.checkpoint.take());
-        let (evaluations, epochs) = (std::mem::take(&mut self.evaluations), self.recipe.epochs);
+        let (evaluations, rows) = (std::mem::take(&mut self.evaluations), self.rows.clone());
+        let (recipe, epochs) = (self.recipe, self.recipe.epochs);
         let mut interruptible = device.clone();
         interruptible.interrupt = observer.interrupt();
         let trainer = self.into_trainer(&interruptible)?;
@@ -161,13 +168,13 @@ impl<'a> Job<'a> {
             );
         }
 
-        if let Some(validation) = validation.filter(|_| steps > 0) {
-            let may_stop = keeper.as_ref().is_none_or(|it| it.has_kept(steps));
-            let device = if may_stop { &interruptible } else { device };
-            let mut predictor = Predictor::new(device, model.clone())?;
-            let temperature = predictor.calibrate(&validation).await;
-            model.temperature = temperature.map_err(after_step(steps))?;
-            model.task = predictor.task().clone();
+        let may_stop = keeper.as_ref().is_none_or(|it| it.has_kept(steps));
+        let stoppable = if may_stop { &interruptible } else { device };
+        let mut held_out_model = None;
+        if let Some(rows) = rows.filter(|_| steps > 0) {
+            (model, held_out_model) = finish(stoppable, model, &rows, &recipe, observer)
+                .await
+                .map_err(after_step(steps))?;
         }
         if let Some(keeper) = keeper {
             keeper.save_model(&model, observer)?;
@@ -175,7 +182,15 @@ impl<'a> Job<'a> {
         let mut predictor = Predictor::new(&interruptible, model.clone())?;
         let mut scores = Vec::new();
         for held_out in evaluations {
-            let evaluation = predictor.evaluate(&held_out.data).await;
+            // The validation rows come first.
+            let evaluation = match held_out_model.take() {
+                Some(model) => {
+                    Predictor::new(&interruptible, model)?
+                        .evaluate(&held_out.data)
+                        .await
+                }
+                None => predictor.evaluate(&held_out.data).await,
+            };
             scores.push((held_out, evaluation.map_err(after_step(steps))?));
         }
         Ok(Outcome {
@@ -216,6 +231,35 @@ async fn train(
     }
     let step = run.trainer().steps_done();
     Err(Error::Stopped { step })
+}
+
+/// The calibrated model, with its linear path if it has one. If that has learned from the validation
+/// rows too, a model that has not comes with it.
+async fn finish(
+    device: &Device,
+    mut model: Model,
+    rows: &Rows,
+    recipe: &Recipe,
+    observer: &mut dyn Observer,
+) -> Result<(Model, Option<Model>)> {
+    let start = web_time::Instant::now();
+    if let Some(blend) = blend(device, &model, rows, recipe).await? {
+        note!(
+            observer,
+            "Fitted the linear path in {:.1} s; the attention has {:.0} % of the say",
+            start.elapsed().as_secs_f64(),
+            100.0 * blend.attention_share
+        );
+        return Ok((blend.whole, blend.held_out));
+    }
+    if !rows.validation.is_empty() {
+        let mut predictor = Predictor::new(device, model.clone())?;
+        model.temperature = predictor
+            .calibrate(&rows.data.subset(&rows.validation))
+            .await?;
+        model.task = predictor.task().clone();
+    }
+    Ok((model, None))
 }
 
 /// Says of an interrupt how far the run had come.

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use super::blend::Rows;
 use super::copies::Fingerprints;
 use super::observer::{Observer, note};
 use super::{HeldOut, Job, Settings, reading};
 use crate::classifier::encoders::words::PieceChoice;
-use crate::classifier::encoders::{Architecture, Dataset, Features, Pretrained};
+use crate::classifier::encoders::{Architecture, Features, Pretrained};
 use crate::classifier::files::{DataFile, Hints, Inputs, LabelledFile};
 use crate::classifier::model::{Config, Model};
 use crate::classifier::recipe::Recipe;
@@ -17,20 +18,28 @@ use crate::{Error, Result, Weights};
 
 /// What no setting decides, and a run of an earlier format had otherwise.
 pub(super) struct Defaults {
-    /// For a model and its number of training examples, before any setting applies.
-    pub recipe: fn(&Model, usize) -> Result<Recipe>,
+    /// For a model and its numbers of training examples and tokens, before any setting applies.
+    pub recipe: fn(&Model, usize, usize) -> Result<Recipe>,
     pub pieces: PieceChoice,
+    pub has_linear_path: bool,
     pub keeps_copies_together: bool,
 }
 
 pub(super) const DEFAULTS: Defaults = Defaults {
     recipe: default_recipe,
     pieces: PieceChoice::Shared,
+    has_linear_path: true,
     keeps_copies_together: true,
 };
 
-fn default_recipe(model: &Model, examples: usize) -> Result<Recipe> {
-    let mut recipe = model.config.encoder()?.recipe(examples);
+fn default_recipe(model: &Model, examples: usize, tokens: usize) -> Result<Recipe> {
+    // A long text teaches as much as several sentences, and is learned by heart as much sooner.
+    const SENTENCE: usize = 16;
+    let sentences = match model.config.features {
+        Features::Text(_) => examples.max(tokens / SENTENCE),
+        _ => examples,
+    };
+    let mut recipe = model.config.encoder()?.recipe(sentences);
     model.task.rules().adjust(&mut recipe);
     Ok(recipe)
 }
@@ -41,10 +50,8 @@ enum Base {
     Saved(Box<Model>),
 }
 
-/// A file's examples, and the numbers of those that are held out, in order.
 pub(super) struct Split {
-    pub data: Dataset,
-    pub validation: Vec<usize>,
+    pub rows: Rows,
     pub fingerprints: Fingerprints,
 }
 
@@ -62,10 +69,9 @@ impl Job<'_> {
                 (model, Some(split))
             }
         };
-        let examples = split
-            .as_ref()
-            .map_or(0, |it| it.data.len() - it.validation.len());
-        let recipe = settings.adjust((defaults.recipe)(&model, examples)?);
+        let training = split.as_ref().map(|it| it.rows.training());
+        let (examples, tokens) = training.map_or((0, 0), |it| (it.len(), it.lengths().sum()));
+        let recipe = settings.adjust((defaults.recipe)(&model, examples, tokens)?);
         let job = Self::assemble(model, recipe, settings, split, observer)?;
         match job.model.config.architecture {
             Architecture::Pretrained(Pretrained {
@@ -92,33 +98,22 @@ impl Job<'_> {
         split: Option<Split>,
         observer: &mut dyn Observer,
     ) -> Result<Self> {
-        let (mut evaluations, mut validation, mut validation_rows) = (Vec::new(), None, Vec::new());
-        let mut seen = Fingerprints::default();
-        let examples = match (split, &model.config.features) {
-            (
-                Some(Split {
-                    data,
-                    validation: rows,
-                    fingerprints,
-                }),
-                _,
-            ) => {
-                let training =
-                    Vec::from_iter((0..data.len()).filter(|it| rows.binary_search(it).is_err()));
+        let mut evaluations = Vec::new();
+        let (rows, seen) = split.map(|it| (it.rows, it.fingerprints)).unzip();
+        let examples = match (&rows, &model.config.features) {
+            (Some(rows), _) => {
+                let (training, held) = (rows.training(), rows.validation.len());
                 note!(
                     observer,
-                    "  {} for training and {} for validation",
-                    training.len(),
-                    rows.len()
+                    "  {} for training and {held} for validation",
+                    training.len()
                 );
-                validation = (!rows.is_empty()).then(|| data.subset(&rows));
-                evaluations.extend(validation.clone().map(|data| HeldOut {
+                evaluations.extend((held > 0).then(|| HeldOut {
                     name: "validation".into(),
-                    data,
+                    data: rows.data.subset(&rows.validation),
                     labels: model.config.labels.clone(),
                 }));
-                (validation_rows, seen) = (rows, fingerprints);
-                Examples::Fixed(data.subset(&training))
+                Examples::Fixed(training)
             }
             (None, Features::MaxIndex(task)) => {
                 let mut lengths = vec![task.seq_len, settings.eval_seq_len.unwrap_or(12)];
@@ -137,7 +132,7 @@ impl Job<'_> {
         if let Some(test) = &settings.test {
             let (test, inputs) =
                 HeldOut::with_fingerprints(test, &settings.reading, &model, observer)?;
-            if let copies @ 1.. = inputs.count_among(&seen) {
+            if let copies @ 1.. = inputs.count_among(&seen.unwrap_or_default()) {
                 note!(
                     observer,
                     "  also in the training file, which flatters the test figures: {copies} examples"
@@ -150,8 +145,7 @@ impl Job<'_> {
             recipe,
             settings,
             examples,
-            validation,
-            validation_rows,
+            rows,
             evaluations,
             destination: None,
             checkpoint: None,
@@ -281,13 +275,24 @@ impl Base {
             }
         };
         model.columns.follow(&file);
+        let is_encoder = matches!(model.config.architecture, Architecture::Encoder(_));
+        if defaults.has_linear_path && is_encoder && settings.epochs != Some(0) {
+            let outputs = model.config.labels.0.len();
+            model
+                .config
+                .features
+                .widen(&file.inputs, outputs, &mut model.weights)?;
+        }
         settings.max_len = model.config.features.max_len();
         let data = reading::encode(name, &file, &model.config.features, truths, observer)?;
         Ok((
             model,
             Split {
-                data,
-                validation,
+                rows: Rows {
+                    data,
+                    groups,
+                    validation,
+                },
                 fingerprints,
             },
         ))

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::blend::Rows;
 use super::copies::Fingerprints;
 use super::observer::{Observer, note};
 use super::prepare::{DEFAULTS, Split};
@@ -34,7 +35,11 @@ impl Job<'_> {
     pub(super) fn record(&self) -> Result<Files> {
         let record = Record {
             settings: self.settings.clone(),
-            validation_rows: self.validation_rows.clone(),
+            validation_rows: self
+                .rows
+                .iter()
+                .flat_map(|it| it.validation.clone())
+                .collect(),
         };
         let json =
             serde_json::to_vec(&record).map_err(|cause| Error::Invalid(cause.to_string()))?;
@@ -105,11 +110,13 @@ impl Job<'_> {
             let mut file = reading::open(data, &settings.reading, model.hints())?;
             let answers = reading::answers(name, &mut file, &model.task, &config.labels)?;
             reading::describe(data, &file, &model.task, &answers, observer);
-            split = Some(Split {
+            let fingerprints = Fingerprints::of(&file.inputs);
+            let rows = Rows {
                 data: reading::encode(name, &file, &config.features, answers.truths, observer)?,
+                groups: fingerprints.groups(&file),
                 validation,
-                fingerprints: Fingerprints::of(&file.inputs),
-            });
+            };
+            split = Some(Split { rows, fingerprints });
         }
         Self::assemble(model, recipe, settings, split, observer)
     }

@@ -1,12 +1,12 @@
 //! Fits a trained model to new data, so that training can go on from it.
 
 use super::{HEAD_BIAS, HEAD_WEIGHT, Model};
-use crate::Result;
 use crate::classifier::encoders::words::PieceChoice;
-use crate::classifier::encoders::{Architecture, Features, SubwordFeatures};
+use crate::classifier::encoders::{Architecture, Features, LINEAR_TABLE, SubwordFeatures};
 use crate::classifier::files::{Inputs, LabelledFile};
 use crate::classifier::tasks::{Answers, Labels, Task, Truths};
 use crate::error::ensure;
+use crate::{Array, Result};
 
 impl Model {
     /// The model for one class an example, with room for a file's classes, and for the words of its
@@ -93,6 +93,7 @@ impl Model {
         } else {
             self.resize(HEAD_WEIGHT, kept, outputs);
             self.resize(HEAD_BIAS, kept, outputs);
+            self.resize_linear_path(kept, outputs);
         }
         let training = truths.subset(rows);
         self.task.rules_mut().learn(file, &training);
@@ -106,6 +107,22 @@ impl Model {
                 .for_each(|(bias, first)| *bias = first);
         }
         Ok(truths)
+    }
+
+    /// It has a column for each output. One that keeps none has nothing left to say.
+    fn resize_linear_path(&mut self, kept: usize, outputs: usize) {
+        let table = self.weights.remove(LINEAR_TABLE).filter(|_| kept > 0);
+        if let Some(Array { shape, values }) = table {
+            let zeros = vec![0.0; outputs - kept];
+            let values = values
+                .chunks(kept)
+                .flat_map(|row| row.iter().chain(&zeros))
+                .copied()
+                .collect();
+            let shape = vec![shape[0], outputs];
+            self.weights
+                .insert(LINEAR_TABLE.into(), Array { shape, values });
+        }
     }
 
     /// Gives a tensor `rows` rows: up to `kept` of its own, and then zeros. One that is missing is

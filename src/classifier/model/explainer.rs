@@ -74,7 +74,8 @@ impl Explainer {
         let mut explanations = Vec::new();
         for batch in self.network.batches(data.lengths()) {
             self.network.forward(data, batch.clone())?;
-            let logits = self.network.session.read(self.network.outputs).await?;
+            let mut logits = self.network.session.read(self.network.outputs).await?;
+            self.network.model.hedge(data, batch.clone(), &mut logits);
             for prediction in self.network.predictions(&logits) {
                 explanations.push(Explanation {
                     prediction: prediction?,

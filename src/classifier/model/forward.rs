@@ -55,7 +55,8 @@ impl Network {
             let Some((examples, outputs)) = queued.pop_front() else {
                 return Ok(());
             };
-            let outputs = outputs.finish().await?;
+            let mut outputs = outputs.finish().await?;
+            self.model.hedge(data, examples.clone(), &mut outputs);
             take(self, examples, outputs)?;
         }
     }

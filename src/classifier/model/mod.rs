@@ -11,9 +11,11 @@ pub(crate) use network::Role;
 pub use network::{Capacity, Network, Purpose};
 pub use predictor::Predictor;
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
-use super::encoders::{Architecture, Encode, Features, encoder};
+use super::encoders::{Architecture, Dataset, Encode, Features, encoder};
 use super::files::{Hints, LabelledFile};
 use super::tasks::{Labels, Task};
 use crate::{Result, Weights};
@@ -99,6 +101,14 @@ impl Model {
             labels: self.config.labels.0.clone(),
             series_column: self.columns.series.clone(),
             has_whole_cells: false,
+        }
+    }
+
+    /// Takes the certainty from the `outputs` of those examples that are unlike anything in training.
+    pub(crate) fn hedge(&self, data: &Dataset, examples: Range<usize>, outputs: &mut [f32]) {
+        let Some(wide) = &data.wide else { return };
+        for (example, row) in examples.zip(outputs.chunks_mut(self.config.labels.0.len())) {
+            self.task.rules().hedge(row, wide.familiarity(example));
         }
     }
 

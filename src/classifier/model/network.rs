@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::{Config, HEAD, HEAD_BIAS, Model};
-use crate::classifier::encoders::{self, Chosen, Dataset, Thinning};
+use crate::classifier::encoders::{self, Chosen, Dataset, LINEAR_TABLE, Thinning};
 use crate::classifier::recipe::Recipe;
 use crate::classifier::tasks::{self, Truths};
 use crate::error::ensure;
-use crate::nn::Linear;
+use crate::nn::{Embedding, Linear};
 use crate::{
-    Batch, Device, Error, Graph, Implementation, Result, Sequences, Session, Tensor, Weights,
+    Batch, Device, Error, Graph, Ids, Implementation, Pooling, Result, Sequences, Session, Tensor,
+    Weights,
 };
 
 /// The largest batch that a [`Network`] takes.
@@ -58,6 +59,8 @@ pub struct Network {
     pub(super) capacity: Capacity,
     sequences: Sequences,
     inputs: encoders::Feed,
+    /// The linear path's input: one token an example.
+    wide: Option<(Sequences, Ids)>,
     targets: Option<tasks::Feed>,
     pub(super) outputs: Tensor,
     /// The weights of the explained layers.
@@ -116,7 +119,19 @@ impl Network {
                 .config
                 .encoder()?
                 .build(&mut graph, sequences, implementation)?;
-        let outputs = Linear::new(labels.0.len()).apply(&mut graph, HEAD, summary)?;
+        let mut outputs = Linear::new(labels.0.len()).apply(&mut graph, HEAD, summary)?;
+        let mut wide = None;
+        if let Some(settings) = model.config.features.wide()
+            && model.weights.contains_key(LINEAR_TABLE)
+        {
+            let whole = graph.sequences(1);
+            let features = wide.insert((whole, graph.ids(whole)?)).1;
+            let scores = Embedding::new(settings.width, labels.0.len())
+                .apply(&mut graph, "linear", features)?;
+            let scores = graph.pool(scores, Pooling::First)?;
+            outputs = graph.add(outputs, scores)?;
+            graph.freeze(LINEAR_TABLE);
+        }
 
         let mut weights = Some(std::mem::take(&mut model.weights)).filter(|it| !it.is_empty());
         let (mut targets, mut attention) = (None, Vec::new());
@@ -143,6 +158,7 @@ impl Network {
             capacity,
             sequences,
             inputs,
+            wide,
             targets,
             outputs,
             attention,
@@ -195,15 +211,22 @@ impl Network {
             lengths.push(kept.len() - start);
         }
 
-        let batch = Batch::new(examples.len()).lengths(self.sequences, lengths.iter().copied());
+        let for_another = || Error::Invalid("the examples were encoded for another model".into());
+        let mut batch = Batch::new(examples.len()).lengths(self.sequences, lengths.iter().copied());
+        if let Some((whole, features)) = self.wide {
+            let wide = data.wide.as_ref().ok_or_else(for_another)?;
+            let bags = examples.iter().map(|it| wide.terms(*it).iter().copied());
+            batch = batch
+                .lengths(whole, examples.iter().map(|_| 1))
+                .weighted_bags(features, bags);
+        }
         let chosen = Chosen {
             all: &data.tokens,
             places: &kept,
             lengths: &lengths,
             thinning,
         };
-        (self.inputs)(batch, chosen)
-            .ok_or_else(|| Error::Invalid("the examples were encoded for another model".into()))
+        (self.inputs)(batch, chosen).ok_or_else(for_another)
     }
 
     /// Cuts examples of these lengths, in order, into the longest runs that fit.

@@ -98,7 +98,7 @@ impl Predictor {
         Ok(shares)
     }
 
-    async fn logits(&mut self, data: &Dataset) -> Result<Vec<f32>> {
+    pub(crate) async fn logits(&mut self, data: &Dataset) -> Result<Vec<f32>> {
         self.make_room(data).await?;
         self.network.logits(data).await
     }

@@ -8,13 +8,13 @@ use safetensors::SafeTensors;
 use safetensors::tensor::Metadata;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::folder::as_ours;
 use super::tensors::{self, Stored};
 use super::{CONFIG, Cause, FORMAT_VERSION, Files, Folder, Staged, WEIGHTS, format_1};
-use crate::classifier::encoders::Features;
-use crate::classifier::encoders::words::{EMBEDDING, Piece, Vocabulary};
+use crate::classifier::encoders::words::{EMBEDDING, Piece, Vocabulary, grams};
+use crate::classifier::encoders::{Features, LINEAR_TABLE, TextFeatures};
 use crate::classifier::model::{Columns, Config, Model};
 use crate::classifier::tasks::Task;
 use crate::{Result, Weights};
@@ -41,33 +41,55 @@ struct Listing<'a> {
     /// All pieces' bytes in Base64, which is read several times as quickly as a list.
     #[serde(borrow)]
     hashes: Cow<'a, str>,
+    /// Those of the linear path, likewise.
+    #[serde(borrow, default)]
+    grams: Cow<'a, str>,
 }
 
-/// What a vocabulary's file says about its table.
-pub(super) struct Table {
-    rows: usize,
+/// What a vocabulary's file says about the tensors that have a row for each of its entries.
+pub(super) struct Tables {
     checksum: String,
+    tables: [Table; 2],
+}
+
+struct Table {
+    name: &'static str,
+    rows: usize,
     /// The rows of the pieces that were read, unless all were.
     picked: Option<Vec<usize>>,
 }
 
-impl Table {
+impl Tables {
     /// Refuses the weights of another model. Those of format 1 have no checksum, and only their size tells.
     fn check(&self, weights: &Metadata, folder: Folder) -> Result<()> {
-        let rows = weights.info(EMBEDDING).and_then(|it| it.shape.first());
+        let rows = |name| weights.info(name).and_then(|it| it.shape.first().copied());
+        let misfit = self
+            .tables
+            .iter()
+            .find(|it| rows(it.name).is_some_and(|rows| rows != it.rows));
         let checksum = weights.metadata().as_ref().and_then(|it| it.get(CHECKSUM));
-        let problem = match rows.copied().unwrap_or(0) {
-            rows if rows != self.rows => format!(
-                "it lists {} pieces, but {EMBEDDING:?} in {WEIGHTS} has {rows} rows",
-                self.rows
-            ),
-            _ if checksum.is_some_and(|it| *it != self.checksum) => {
+        let problem = match misfit {
+            Some(Table {
+                name, rows: listed, ..
+            }) => {
+                let rows = rows(name).unwrap_or(0);
+                format!("it lists {listed} pieces, but {name:?} in {WEIGHTS} has {rows} rows")
+            }
+            None if checksum.is_some_and(|it| *it != self.checksum) => {
                 format!("{EMBEDDING:?} in {WEIGHTS} was trained with other pieces")
             }
-            _ => return Ok(()),
+            None => return Ok(()),
         };
         let advice = "the two files are not of one model; copy the folder again, or train anew";
         Err(folder.blame(VOCABULARY, format!("{problem}, so {advice}")))
+    }
+
+    fn picked(&self, name: &str) -> Option<&[usize]> {
+        self.tables
+            .iter()
+            .find(|it| it.name == name)?
+            .picked
+            .as_deref()
     }
 }
 
@@ -81,10 +103,15 @@ pub(super) fn describe(model: &Model) -> Result<Files, Cause> {
     };
     let mut files = Files::from([(CONFIG.into(), serde_json::to_vec_pretty(&spec)?)]);
     if let Features::Text(text) = &model.config.features {
-        let hashes = BASE64_STANDARD
-            .encode(bytemuck::cast_slice(text.vocabulary.pieces()))
-            .into();
-        files.insert(VOCABULARY.into(), serde_json::to_vec(&Listing { hashes })?);
+        let [hashes, grams] = [&text.vocabulary, &text.grams].map(|it| {
+            BASE64_STANDARD
+                .encode(bytemuck::cast_slice(it.pieces()))
+                .into()
+        });
+        files.insert(
+            VOCABULARY.into(),
+            serde_json::to_vec(&Listing { hashes, grams })?,
+        );
     }
     Ok(files)
 }
@@ -95,9 +122,13 @@ pub(super) fn stage_weights(path: &Path, model: &Model) -> Result<Staged> {
         .iter()
         .map(|(name, it)| Stored::array(name.clone(), it));
     let metadata = match &model.config.features {
-        Features::Text(text) => {
-            Some([(CHECKSUM.into(), checksum(text.vocabulary.pieces()))].into())
-        }
+        Features::Text(text) => Some(
+            [(
+                CHECKSUM.into(),
+                checksum([text.vocabulary.pieces(), text.grams.pieces()]),
+            )]
+            .into(),
+        ),
         _ => None,
     };
     tensors::stage(path, entries, metadata)
@@ -107,15 +138,13 @@ pub(super) fn stage_weights(path: &Path, model: &Model) -> Result<Staged> {
 pub(super) fn interpret(
     folder: Folder,
     texts: Option<&[String]>,
-) -> Result<(Model, Option<Table>)> {
+) -> Result<(Model, Option<Tables>)> {
     let mut model = folder.ours(CONFIG, decode_spec)?;
     let Features::Text(text) = &mut model.config.features else {
         return Ok((model, None));
     };
-    let wanted = texts.map(|texts| Vocabulary::of_texts(texts, text.max_len.saturating_add(1)));
-    let table;
-    (text.vocabulary, table) = folder.ours(VOCABULARY, |it| decode_vocabulary(it, wanted))?;
-    Ok((model, Some(table)))
+    let tables = folder.ours(VOCABULARY, |it| decode_vocabulary(it, text, texts))?;
+    Ok((model, Some(tables)))
 }
 
 pub(super) fn load(path: &Path, texts: Option<&[String]>) -> Result<Model> {
@@ -126,21 +155,25 @@ pub(super) fn load(path: &Path, texts: Option<&[String]>) -> Result<Model> {
         if let Some(Err(mismatch)) = table.as_ref().map(|it| it.check(&layout, folder)) {
             return Ok(Err(mismatch));
         }
-        decode_weights(bytes, table.and_then(|it| it.picked).as_deref()).map(Ok)
+        decode_weights(bytes, table.as_ref()).map(Ok)
     };
     let weights = as_ours(&path, tensors::mapped(&path, read))??;
     Ok(Model { weights, ..model })
 }
 
-fn checksum(pieces: &[Piece]) -> String {
-    format!("{:016x}", xxh3_64(bytemuck::cast_slice(pieces)))
+fn checksum(lists: [&[Piece]; 2]) -> String {
+    let mut hasher = Xxh3Default::new();
+    lists
+        .iter()
+        .for_each(|it| hasher.update(bytemuck::cast_slice(it)));
+    format!("{:016x}", hasher.digest())
 }
 
-/// Given `rows`, the embedding table has only those.
-fn decode_weights(bytes: &[u8], rows: Option<&[usize]>) -> Result<Weights, Cause> {
+/// Tables have only the rows that were picked.
+fn decode_weights(bytes: &[u8], tables: Option<&Tables>) -> Result<Weights, Cause> {
     let mut weights = Weights::new();
     for (name, view) in SafeTensors::deserialize(bytes)?.tensors() {
-        let array = tensors::decode(&view, rows.filter(|_| name == EMBEDDING));
+        let array = tensors::decode(&view, tables.and_then(|it| it.picked(&name)));
         let array = array.and_then(|it| tensors::check_finite(&it).map(|()| it));
         let array = array.map_err(|problem| format!("the tensor {name:?} {problem}"))?;
         weights.insert(name, array);
@@ -170,30 +203,59 @@ pub(super) fn decode_spec(bytes: &[u8]) -> Result<Model, Cause> {
     })
 }
 
-/// The pieces that are wanted, or all. The first stays, so that there is a table.
+/// Gives `features` the pieces and grams that these texts have, or all.
 fn decode_vocabulary(
     bytes: &[u8],
-    wanted: Option<Vocabulary>,
-) -> Result<(Vocabulary, Table), Cause> {
-    let hashes = match format_1::pieces(bytes) {
-        Some(pieces) => bytemuck::cast_vec::<_, [u8; 8]>(pieces?).into_flattened(),
-        None => BASE64_STANDARD.decode(&*serde_json::from_slice::<Listing>(bytes)?.hashes)?,
+    features: &mut TextFeatures,
+    texts: Option<&[String]>,
+) -> Result<Tables, Cause> {
+    let (hashes, grams) = match format_1::pieces(bytes) {
+        Some(pieces) => (
+            bytemuck::cast_vec::<_, [u8; 8]>(pieces?).into_flattened(),
+            Vec::new(),
+        ),
+        None => {
+            let Listing { hashes, grams } = serde_json::from_slice(bytes)?;
+            (
+                BASE64_STANDARD.decode(&*hashes)?,
+                BASE64_STANDARD.decode(&*grams)?,
+            )
+        }
     };
-    let all: &[Piece] = bytemuck::try_cast_slice(&hashes).map_err(|_| "its last hash is cut")?;
+    let [pieces, grams] = [&hashes, &grams]
+        .map(|it| bytemuck::try_cast_slice(it).map_err(|_| "its last hash is cut"));
+    let (pieces, grams, max_len) = (pieces?, grams?, features.max_len);
+    let wanted_pieces = texts.map(|it| Vocabulary::of_texts(it, max_len.saturating_add(1)));
+    let wanted_grams = texts.map(|it| grams::all_of(it, max_len));
+    Ok(Tables {
+        checksum: checksum([pieces, grams]),
+        tables: [
+            pick(EMBEDDING, pieces, wanted_pieces, &mut features.vocabulary)?,
+            pick(LINEAR_TABLE, grams, wanted_grams, &mut features.grams)?,
+        ],
+    })
+}
+
+/// The first stays, so that there is a table.
+fn pick(
+    name: &'static str,
+    all: &[Piece],
+    wanted: Option<Vocabulary>,
+    into: &mut Vocabulary,
+) -> Result<Table, Cause> {
     let is_wanted = |row: &usize| {
         wanted
             .as_ref()
             .is_none_or(|it| it.row(&all[*row]).is_some())
     };
     let rows = Vec::from_iter((0..all.len()).filter(|row| *row == 0 || is_wanted(row)));
-    let vocabulary = Vocabulary::new(rows.iter().map(|row| all[*row]), usize::MAX);
-    if vocabulary.len() < rows.len() {
+    *into = Vocabulary::new(rows.iter().map(|row| all[*row]), usize::MAX);
+    if into.len() < rows.len() {
         return Err("a piece is listed twice".into());
     }
-    let table = Table {
+    Ok(Table {
+        name,
         rows: all.len(),
-        checksum: checksum(all),
         picked: wanted.map(|_| rows),
-    };
-    Ok((vocabulary, table))
+    })
 }

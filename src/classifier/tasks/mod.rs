@@ -124,6 +124,9 @@ pub(crate) trait Rules {
         training: &Truths,
     ) -> Result<Feed>;
 
+    /// Makes one example's outputs say less, as far as its familiarity is below 1.
+    fn hedge(&self, _outputs: &mut [f32], _familiarity: f32) {}
+
     /// Fits itself to the outputs for held-out examples, and gives the model's temperature.
     fn calibrate(&mut self, _outputs: &[f32], _truths: &Truths) -> Result<f64> {
         Ok(1.0)
@@ -195,6 +198,20 @@ impl Task {
             factor: factor / temperature,
             offset,
         }
+    }
+
+    /// Its figures, for the head's outputs on labelled examples.
+    pub(crate) fn score(
+        &self,
+        outputs: &[f32],
+        truths: &Truths,
+        temperature: f64,
+    ) -> Result<Evaluation> {
+        let mut scorer = self.rules().scorer();
+        for (example, row) in outputs.chunks(outputs.len() / truths.len()).enumerate() {
+            scorer.add(&self.predict(row, temperature)?, truths.get(example))?;
+        }
+        Ok(scorer.finish())
     }
 
     /// One example's prediction, from the head's outputs. It fails unless all are finite.

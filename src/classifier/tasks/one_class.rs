@@ -101,6 +101,13 @@ impl Rules for OneClass {
         }))
     }
 
+    /// The likeliest class stays the same.
+    fn hedge(&self, logits: &mut [f32], familiarity: f32) {
+        logits
+            .iter_mut()
+            .for_each(|it| *it *= familiarity.max(0.02));
+    }
+
     fn calibrate(&mut self, outputs: &[f32], truths: &Truths) -> Result<f64> {
         Ok(fit_temperature(outputs, classes_of(truths)?))
     }

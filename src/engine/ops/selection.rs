@@ -7,7 +7,7 @@ use crate::engine::tensor::{Count, Ids, Sequences, Step};
 /// Which rows of a source are summed into each row of a result.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Selection {
-    /// For each token, the rows that its ids name, over the square root of their number.
+    /// For each token, the rows that its ids name, with their weights.
     /// The source holds only the rows `first..end` of `all`.
     Bags {
         ids: Ids,
@@ -58,15 +58,19 @@ impl Selection {
             Self::Bags {
                 ids, first, end, ..
             } => {
-                matrix.terms.reserve(step.bags(ids).ids.len());
-                for bag in step.bags(ids).iter() {
+                let bags = step.bags(ids);
+                matrix.terms.reserve(bags.ids.len());
+                for (bag, start) in bags.iter().zip(&bags.offsets) {
+                    let usual = (bag.len() as f32).sqrt().recip();
                     let here = bag
                         .iter()
-                        .filter(|id| (first..end).contains(&(**id as usize)));
-                    matrix.push_row(
-                        here.map(|id| id - first as u32),
-                        (bag.len() as f32).sqrt().recip(),
-                    );
+                        .zip(*start..)
+                        .filter(|it| (first..end).contains(&(*it.0 as usize)));
+                    matrix.terms.extend(here.map(|(id, at)| Term {
+                        source: id - first as u32,
+                        weight: bags.weights.get(at).copied().unwrap_or(usual),
+                    }));
+                    matrix.starts.push(matrix.terms.len() as u32);
                 }
             }
             Self::Positions(sequences) => {

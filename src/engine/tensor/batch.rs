@@ -33,6 +33,8 @@ pub(crate) struct Bags {
     pub ids: Vec<u32>,
     /// Where each list starts, and the last one ends.
     pub offsets: Vec<usize>,
+    /// Each id's weight in its list. Without any, it is 1 over the square root of the list's length.
+    pub weights: Vec<f32>,
 }
 
 impl Bags {
@@ -85,7 +87,40 @@ impl<'a> Batch<'a> {
             append(token, &mut ids);
             offsets.push(ids.len());
         }
-        set(&mut self.bags, input, Bags { ids, offsets });
+        let weights = Vec::new();
+        set(
+            &mut self.bags,
+            input,
+            Bags {
+                ids,
+                offsets,
+                weights,
+            },
+        );
+        self
+    }
+
+    /// Like [`Self::bags`], where each id comes with the weight of its row in the sum.
+    pub fn weighted_bags(
+        mut self,
+        input: Ids,
+        bags: impl IntoIterator<Item: IntoIterator<Item = (u32, f32)>>,
+    ) -> Self {
+        let (mut terms, mut offsets) = ((Vec::new(), Vec::new()), vec![0]);
+        for bag in bags {
+            terms.extend(bag);
+            offsets.push(terms.0.len());
+        }
+        let (ids, weights) = terms;
+        set(
+            &mut self.bags,
+            input,
+            Bags {
+                ids,
+                offsets,
+                weights,
+            },
+        );
         self
     }
 

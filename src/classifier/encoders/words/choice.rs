@@ -4,6 +4,7 @@
 //! out their words. What a single example holds is therefore left out.
 
 use std::cmp::Reverse;
+use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 
@@ -27,6 +28,15 @@ pub(crate) enum PieceChoice {
 }
 
 impl PieceChoice {
+    /// The most pieces for so many examples. Their table stays within 128 MiB, which every device can bind.
+    pub(super) fn most(self, examples: usize, width: usize) -> usize {
+        let wanted = match self {
+            Self::Shared => (examples / 2).clamp(24_000, 200_000),
+            Self::Format1 => 200_000,
+        };
+        ((1 << 25) / width.max(1)).clamp(1, wanted)
+    }
+
     /// At most `most` pieces, the commonest first. `corpus` has the texts of `examples`.
     pub(super) fn choose(self, examples: &[&[String]], corpus: &Corpus, most: usize) -> Vocabulary {
         match self {
@@ -47,15 +57,24 @@ impl PieceChoice {
 
 /// How a word or a piece is used.
 #[derive(Clone, Copy, Default)]
-struct Tally {
-    uses: u64,
+pub(super) struct Tally {
+    pub uses: u64,
     /// One of the examples that have it.
     holder: usize,
-    deserves_row: bool,
+    pub deserves_row: bool,
 }
 
 impl Tally {
-    fn add(&mut self, other: Self) {
+    pub fn one_use(holder: usize) -> Self {
+        let (uses, deserves_row) = (1, false);
+        Self {
+            uses,
+            holder,
+            deserves_row,
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
         let is_shared = self.uses > 0 && self.holder != other.holder;
         self.deserves_row |= other.deserves_row || is_shared;
         (self.uses, self.holder) = (self.uses + other.uses, other.holder);
@@ -81,31 +100,36 @@ fn choose_shared(examples: &[&[String]], corpus: &Corpus, most: usize) -> Vocabu
     Vocabulary::new(ranked.into_iter().map(|(_, piece)| piece), most)
 }
 
+/// For each example, the one that it counts as; and whether the different ones are few.
+pub(super) fn holders<T: Hash + Eq>(examples: impl Iterator<Item = T>) -> (Vec<usize>, bool) {
+    let mut originals = HashMap::default();
+    let holder = |(example, content)| {
+        let (original, copies) = originals.entry(content).or_insert((example, 0));
+        *copies += 1;
+        if *copies > COPIES_AS_ONE {
+            example
+        } else {
+            *original
+        }
+    };
+    let holders = examples.enumerate().map(holder).collect();
+    (holders, originals.len() < FEW_EXAMPLES)
+}
+
 /// A tally for each of the corpus's distinct words.
 fn tally_words(examples: &[&[String]], corpus: &Corpus) -> Vec<Tally> {
     let mut tallies = vec![Tally::default(); corpus.distinct.len()];
-    let mut originals: HashMap<&[u32], (usize, usize)> = HashMap::default();
     let (mut rest, mut lengths) = (&corpus.words[..], corpus.lengths.iter());
-    for (example, texts) in examples.iter().enumerate() {
-        let words;
-        (words, rest) = rest.split_at(lengths.by_ref().take(texts.len()).sum());
-        let (original, copies) = originals.entry(words).or_insert((example, 0));
-        *copies += 1;
-        let one_use = Tally {
-            uses: 1,
-            holder: if *copies > COPIES_AS_ONE {
-                example
-            } else {
-                *original
-            },
-            deserves_row: false,
-        };
+    let words_of = |texts: &&[String]| rest.split_off(..lengths.by_ref().take(texts.len()).sum());
+    let words = Vec::from_iter(examples.iter().filter_map(words_of));
+    let (holders, are_few) = holders(words.iter());
+    for (words, holder) in words.into_iter().zip(holders) {
         words
             .iter()
-            .for_each(|it| tallies[*it as usize].add(one_use));
+            .for_each(|it| tallies[*it as usize].add(Tally::one_use(holder)));
     }
-    if originals.len() < FEW_EXAMPLES {
-        let ordinary = ordinary_words(originals.values().flat_map(|(it, _)| examples[*it]));
+    if are_few {
+        let ordinary = ordinary_words(examples.iter().copied().flatten());
         for (word, tally) in corpus.distinct.iter().zip(&mut tallies) {
             tally.deserves_row |= ordinary.contains(word);
         }
@@ -122,6 +146,12 @@ fn ordinary_words<'a>(texts: impl Iterator<Item = &'a String>) -> HashSet<String
         .filter(|it| !it.contains(['@', '/']))
         .flat_map(split_at_bounds);
     HashSet::from_iter(Corpus::new(words.filter(|it| is_ordinary(it)), 1).distinct)
+}
+
+/// Whether all between two spaces is ordinary words.
+pub(super) fn is_plain(run: &str) -> bool {
+    !run.contains(['@', '/'])
+        && split_at_bounds(&normalise(run)).all(|it| it == "." || is_ordinary(it))
 }
 
 /// Whether a word is not written like a number, a name, or the name of an account or a host.

@@ -3,6 +3,7 @@
 mod choice;
 mod corpus;
 mod format_1;
+pub(crate) mod grams;
 mod piece;
 mod several;
 mod vocabulary;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use {choice::PieceChoice, piece::Piece, vocabulary::Vocabulary};
 
-use super::{Architecture, Dataset, Encode, Encoder, Feed, Tokens};
+use super::{Architecture, Dataset, Encode, Encoder, Feed, LINEAR_TABLE, Tokens, WideSettings};
 use crate::classifier::files::Inputs;
 use crate::classifier::recipe::{Recipe, epochs};
 use crate::error::ensure;
@@ -36,6 +37,9 @@ pub struct TextFeatures {
     /// It has a file of its own.
     #[serde(skip)]
     pub(crate) vocabulary: Vocabulary,
+    /// The features of the linear path, if there is one. They are in that file too.
+    #[serde(skip)]
+    pub(crate) grams: Vocabulary,
 }
 
 impl TextFeatures {
@@ -50,6 +54,7 @@ impl TextFeatures {
             max_len,
             texts: inputs.most_texts(),
             vocabulary: choose_pieces(choice, inputs, rows, max_len, width)?,
+            grams: Vocabulary::default(),
         };
         ensure!(
             features.vocabulary.len() > 0,
@@ -73,7 +78,8 @@ impl TextFeatures {
         let extended = Self {
             max_len,
             texts: self.texts.max(inputs.most_texts()),
-            vocabulary: choice.merge(old, &new, most_pieces(width)),
+            vocabulary: choice.merge(old, &new, choice.most(rows.len(), width).max(old.len())),
+            grams: self.grams.clone(),
         };
         extended.check()?;
         let sources = extended.vocabulary.pieces().iter();
@@ -90,6 +96,37 @@ impl TextFeatures {
         }
         *self = extended;
         Ok(())
+    }
+
+    /// Chooses the features of a linear path with so many outputs, beside any that it has.
+    pub(super) fn widen(
+        &mut self,
+        inputs: &Inputs,
+        outputs: usize,
+        weights: &mut Weights,
+    ) -> Result<()> {
+        let numbers = (80 * inputs.len()).clamp(3_500_000, 1 << 25);
+        let most = (numbers / outputs).min(numbers / 8).max(self.grams.len());
+        let new = grams::choose(inputs, self.max_len, most);
+        let grams = PieceChoice::Shared.merge(&self.grams, &new, most);
+        if weights.contains_key(LINEAR_TABLE) {
+            let sources = grams
+                .pieces()
+                .iter()
+                .map(|it| self.grams.row(it).map(|row| row as usize));
+            rearrange(weights, LINEAR_TABLE, [self.grams.len(), outputs], sources)?;
+        }
+        self.grams = grams;
+        Ok(())
+    }
+
+    pub(super) fn wide(&self) -> Option<WideSettings> {
+        (self.grams.len() > 0).then_some(WideSettings {
+            width: self.grams.len(),
+            favours_rare: true,
+            cost: std::env::var("XC").map_or(2.0, |it| it.parse().unwrap()),
+            attention_share: 0.3,
+        })
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -129,16 +166,20 @@ impl TextFeatures {
             lengths,
             cut,
         } = corpus;
+        let tokens = Tokens::Words {
+            words,
+            bags,
+            spellings,
+            types,
+        };
+        let wide = self
+            .wide()
+            .map(|_| grams::encode(&self.grams, inputs, self.max_len));
         (
-            Dataset::new(
-                Tokens::Words {
-                    words,
-                    bags,
-                    spellings,
-                    types,
-                },
-                lengths,
-            ),
+            Dataset {
+                wide,
+                ..Dataset::new(tokens, lengths)
+            },
             cut,
         )
     }
@@ -155,7 +196,7 @@ fn choose_pieces(
     let texts = examples.iter().copied().flatten();
     let corpus = Corpus::new(texts.map(String::as_str), max_len);
     ensure!(!corpus.words.is_empty(), "the training texts have no words");
-    Ok(choice.choose(&examples, &corpus, most_pieces(width)))
+    Ok(choice.choose(&examples, &corpus, choice.most(rows.len(), width)))
 }
 
 /// Replaces a table of this shape by the rows that `sources` names, with zeros for those that it lacks.
@@ -176,11 +217,6 @@ fn rearrange(
     let values = Vec::from_iter(sources.map(|it| it.and_then(row).unwrap_or(&zeros))).concat();
     *table = Array { shape, values };
     Ok(())
-}
-
-/// The rows of a table within 128 MiB, which every device can bind.
-fn most_pieces(width: usize) -> usize {
-    ((1 << 25) / width.max(1)).clamp(1, 200_000)
 }
 
 impl Encode for (&Architecture, &TextFeatures) {

@@ -15,6 +15,11 @@ impl Piece {
     pub fn of(text: &str) -> Self {
         Self(xxh3_64(text.as_bytes()).to_be_bytes())
     }
+
+    /// The piece of a pair of words.
+    pub fn followed_by(self, next: Self) -> Self {
+        Self(xxh3_64([self.0, next.0].as_flattened()).to_be_bytes())
+    }
 }
 
 /// As one number, which is quicker than as a run of bytes.

@@ -1,0 +1,232 @@
+//! Joins a trained network and a linear path into one calibrated model.
+//!
+//! The two make different mistakes, so their weighted sum is better than either. The weights come from
+//! examples that neither has seen. The linear path then learns from those too.
+
+use crate::classifier::encoders::{Dataset, LINEAR_TABLE, Wide};
+use crate::classifier::linear::{Aim, LinearModel};
+use crate::classifier::model::{HEAD_BIAS, HEAD_WEIGHT, Model, Predictor};
+use crate::classifier::recipe::{ClassWeights, Recipe};
+use crate::classifier::tasks::{Task, Truths, shuffled};
+use crate::{Array, Device, Result};
+
+/// With fewer validation examples the linear path is calibrated by cross-validation.
+const FEWEST_TO_CALIBRATE: usize = 60;
+const FOLDS: usize = 5;
+/// With this many validation examples, the share that is best for them is half believed.
+const EXAMPLES_TO_TRUST: f64 = 40.0;
+/// Few numbers are fitted, so a sample with this many outputs is enough.
+const MOST_OUTPUTS: usize = 400_000;
+
+/// All the examples of a job's file.
+#[derive(Debug, Clone)]
+pub(super) struct Rows {
+    pub data: Dataset,
+    /// Each one's group, which is never split.
+    pub groups: Vec<usize>,
+    /// The numbers of those that the network has not seen, in order.
+    pub validation: Vec<usize>,
+}
+
+impl Rows {
+    pub fn training(&self) -> Dataset {
+        let rows = (0..self.data.len()).filter(|it| self.validation.binary_search(it).is_err());
+        self.data.subset(&Vec::from_iter(rows))
+    }
+}
+
+pub(super) struct Blend {
+    /// It has seen no validation row.
+    pub held_out: Option<Model>,
+    /// Its linear path has seen all.
+    pub whole: Model,
+    pub attention_share: f64,
+}
+
+/// Unless the model has no wide features.
+pub(super) async fn blend(
+    device: &Device,
+    network: &Model,
+    rows: &Rows,
+    recipe: &Recipe,
+) -> Result<Option<Blend>> {
+    let (Some(settings), Some(wide)) = (network.config.features.wide(), &rows.data.wide) else {
+        return Ok(None);
+    };
+    let aim = Aim {
+        settings,
+        outputs: network.config.labels.0.len(),
+        scaling: network.task.rules().scaling(),
+        is_balanced: recipe.class_weights == ClassWeights::Balanced,
+        seed: recipe.seed,
+    };
+    let blender = Blender {
+        network,
+        rows,
+        wide,
+        truths: rows.data.required_truths()?,
+        aim,
+    };
+    let (mut share, mut task) = (settings.attention_share, network.task.clone());
+    let (mut sharpness, mut temperature, mut first) = ([1.0; 2], 1.0, None);
+
+    let is_small = rows.validation.len() < FEWEST_TO_CALIBRATE;
+    if is_small && let Some(scores) = blender.cross_validated() {
+        sharpness[1] = task.rules_mut().calibrate(&scores, blender.truths)?.recip();
+    }
+    if !rows.validation.is_empty() {
+        let linear = first.insert(blender.fit(|row| rows.validation.binary_search(&row).is_err()));
+        let stride = (rows.validation.len() * blender.aim.outputs).div_ceil(MOST_OUTPUTS);
+        let sample = Vec::from_iter(rows.validation.iter().copied().step_by(stride));
+        let (data, truths) = (rows.data.subset(&sample), blender.truths.subset(&sample));
+        let outputs = [
+            Predictor::new(device, network.clone())?
+                .logits(&data)
+                .await?,
+            blender.scores(linear, &sample),
+        ];
+        for part in 0..if is_small { 1 } else { 2 } {
+            sharpness[part] = calibrated(&network.task, &outputs[part], &truths)?
+                .1
+                .recip();
+        }
+        let mixed = |share| mix(&outputs, factors(share, sharpness));
+        let best = blender.best_share(mixed, &truths)?;
+        let trust = sample.len() as f64 / (sample.len() as f64 + EXAMPLES_TO_TRUST);
+        share += trust * (best - share);
+        if !is_small {
+            (task, temperature) = calibrated(&network.task, &mixed(share), &truths)?;
+        }
+    }
+    let joined = |linear: &LinearModel| Model {
+        task: task.clone(),
+        temperature,
+        ..join(network, linear, factors(share, sharpness))
+    };
+    Ok(Some(Blend {
+        held_out: first.as_ref().map(joined),
+        whole: joined(&blender.fit(|_| true)),
+        attention_share: share,
+    }))
+}
+
+struct Blender<'a> {
+    network: &'a Model,
+    rows: &'a Rows,
+    wide: &'a Wide,
+    truths: &'a Truths,
+    aim: Aim,
+}
+
+impl Blender<'_> {
+    fn fit(&self, takes: impl Fn(usize) -> bool) -> LinearModel {
+        let rows = Vec::from_iter((0..self.wide.len()).filter(|it| takes(*it)));
+        LinearModel::fit(
+            &self.wide.subset(&rows),
+            &self.truths.subset(&rows),
+            &self.aim,
+        )
+    }
+
+    /// As the whole model would give them.
+    fn scores(&self, linear: &LinearModel, rows: &[usize]) -> Vec<f32> {
+        let mut scores = linear.scores(&self.wide.subset(rows));
+        self.network
+            .hedge(&self.rows.data.subset(rows), 0..rows.len(), &mut scores);
+        scores
+    }
+
+    /// Every example's scores, from a linear model that has not seen its group. It takes a group for each fold.
+    fn cross_validated(&self) -> Option<Vec<f32>> {
+        let (groups, outputs) = (&self.rows.groups, self.aim.outputs);
+        let strata = self.truths.strata(outputs);
+        let mut order = shuffled(groups.len(), self.aim.seed);
+        order.sort_by_key(|row| strata[*row]);
+        let (mut folds, mut dealt) = (vec![None; groups.len()], 0..);
+        for row in order {
+            folds[groups[row]] = folds[groups[row]].or_else(|| Some(dealt.next()? % FOLDS));
+        }
+        if dealt.start < FOLDS {
+            return None;
+        }
+        let mut all = vec![0.0; groups.len() * outputs];
+        for fold in (0..FOLDS).map(Some) {
+            let is_held = |row: &usize| folds[groups[*row]] == fold;
+            let held = Vec::from_iter((0..groups.len()).filter(is_held));
+            let scores = self.scores(&self.fit(|row| !is_held(&row)), &held);
+            for (row, scores) in held.iter().zip(scores.chunks(outputs)) {
+                all[row * outputs..][..outputs].copy_from_slice(scores);
+            }
+        }
+        Some(all)
+    }
+
+    /// The attention's share, in tenths, by the measure that chose its epoch.
+    fn best_share(&self, mixed: impl Fn(f64) -> Vec<f32>, truths: &Truths) -> Result<f64> {
+        let mut best = (f64::MIN, self.aim.settings.attention_share);
+        for share in (0..=10).map(|it| f64::from(it) / 10.0) {
+            let outputs = mixed(share);
+            let (task, temperature) = calibrated(&self.network.task, &outputs, truths)?;
+            let evaluation = task.score(&outputs, truths, temperature)?;
+            let merit = if self.aim.is_balanced {
+                evaluation.balanced
+            } else {
+                -evaluation.loss()
+            };
+            if merit > best.0 {
+                best = (merit, share);
+            }
+        }
+        Ok(best.1)
+    }
+}
+
+fn calibrated(task: &Task, outputs: &[f32], truths: &Truths) -> Result<(Task, f64)> {
+    let mut task = task.clone();
+    let temperature = task.rules_mut().calibrate(outputs, truths)?;
+    Ok((task, temperature))
+}
+
+/// What the network's and the linear path's outputs are multiplied by. `sharpness` calibrates each alone.
+fn factors(attention_share: f64, sharpness: [f64; 2]) -> [f32; 2] {
+    [
+        attention_share * sharpness[0],
+        (1.0 - attention_share) * sharpness[1],
+    ]
+    .map(|it| it as f32)
+}
+
+fn mix([network, linear]: &[Vec<f32>; 2], [a, b]: [f32; 2]) -> Vec<f32> {
+    network
+        .iter()
+        .zip(linear)
+        .map(|(x, y)| a * x + b * y)
+        .collect()
+}
+
+/// The model whose outputs are `a · network + b · linear`. The network may have a linear path already.
+fn join(network: &Model, linear: &LinearModel, [a, b]: [f32; 2]) -> Model {
+    let (mut model, outputs) = (network.clone(), linear.bias.len());
+    model
+        .weights
+        .entry(LINEAR_TABLE.into())
+        .or_insert_with(|| Array {
+            shape: vec![linear.table.len() / outputs, outputs],
+            values: vec![0.0; linear.table.len()],
+        });
+    for (name, added) in [
+        (HEAD_WEIGHT, &[][..]),
+        (HEAD_BIAS, &linear.bias),
+        (LINEAR_TABLE, &linear.table),
+    ] {
+        let values = model
+            .weights
+            .get_mut(name)
+            .into_iter()
+            .flat_map(|it| &mut it.values);
+        for (index, value) in values.enumerate() {
+            *value = a * *value + b * added.get(index).unwrap_or(&0.0);
+        }
+    }
+    model
+}
