@@ -7,10 +7,11 @@ each distinct word is looked up and embedded once. At its best a batch has texts
 import struct
 from base64 import b64decode
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 import torch
 from case import Case, Step
+from linear_path import linear_path
 from models import Bags, Model, Text, Transformers, build, live_tokens
 from torch import Tensor
 
@@ -42,7 +43,8 @@ def into_word_pieces(rows: dict[str, int], word: str, prefix: str = "") -> list[
     return [[rows[prefix + word[:end]]], *into_word_pieces(rows, word[end:], "##")]
 
 
-def predict(model: Model, split: Split, ends: list[list[str]], texts: list[str]) -> Tensor:
+def encode(model: Model, split: Split, ends: list[list[str]], texts: list[str]) -> Tensor:
+    """The logits."""
     case = model.case
     bags: list[list[int]] = []
 
@@ -66,7 +68,7 @@ def predict(model: Model, split: Split, ends: list[list[str]], texts: list[str])
         tokens = torch.tensor([it + [0] * (longest - len(it)) for it in batch], device=case.device)
         x = torch.nn.functional.embedding(tokens, vectors)
         logits.append(model.classify(x, live_tokens(lengths, case.device)))
-    return torch.cat(logits).float().log_softmax(1).cpu()[torch.tensor(order).argsort()]
+    return torch.cat(logits).float()[torch.tensor(order, device=case.device).argsort()]
 
 
 def batch_size(case: Case) -> int:
@@ -88,22 +90,28 @@ def with_transformers(model: Transformers) -> Predict:
 
     def predict(texts: list[str]) -> Tensor:
         batches = (texts[start : start + size] for start in range(0, len(texts), size))
-        return torch.cat([logits(batch) for batch in batches]).log_softmax(1).cpu()
+        return torch.cat([logits(batch) for batch in batches])
 
     return predict
 
 
 def predictor(case: Case) -> Predict:
     model = build(case, has_dropout=False)
+    paths: list[Predict]
     if isinstance(model, Transformers):
-        function = with_transformers(model)
+        paths = [with_transformers(model)]
     elif isinstance(model, Text):
-        split = into_runs(case.read("model/vocabulary.json")["hashes"])
-        function = partial(predict, model, split, [[], []])
+        listing = case.read("model/vocabulary.json")
+        paths = [partial(encode, model, into_runs(listing["hashes"]), [[], []])]
+        paths.append(linear_path(model.weights["linear.weight"], listing["grams"]))
     else:
         rows = case.read("model/tokenizer.json")["model"]["vocab"]
-        function = partial(predict, model, partial(into_word_pieces, rows), [["[CLS]"], ["[SEP]"]])
-    return torch.inference_mode()(case.autocast()(function))
+        paths = [partial(encode, model, partial(into_word_pieces, rows), [["[CLS]"], ["[SEP]"]])]
+
+    def predict(texts: list[str]) -> Tensor:
+        return reduce(torch.add, (path(texts) for path in paths)).log_softmax(1).cpu()
+
+    return torch.inference_mode()(case.autocast()(predict))
 
 
 def results(case: Case) -> dict[str, Tensor]:

@@ -13,6 +13,7 @@ mod inputs;
 mod interrupts;
 mod kills;
 mod labels;
+mod linear_path;
 mod memory;
 mod outputs;
 mod predict;

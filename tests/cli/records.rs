@@ -66,6 +66,9 @@ fn a_doubt_is_refused() {
         "\"comment\"",
         "--text-column",
     ]);
+    desk.write("two.csv", "Anna,Refund\nBob,it is late\nCarl,it is wet\n");
+    desk.run("predict model two.csv")
+        .refused(&["may be a header"]);
     desk.write("one.csv", "Nachricht\nit is late\nit is wet\n");
     desk.run("predict model one.csv")
         .refused(&["may be a header", "--text-column"]);
@@ -97,6 +100,13 @@ fn a_piped_table_needs_its_format() {
             &format!("predict model --input-format {format} --format csv"),
         );
         assert_eq!(first_column(ran), ["late, again"], "{content}");
+    }
+    for content in [
+        "id,message\n\n,\n1,late\n",
+        "sep=;\nExport\nid;message;team\n1;late;x\n",
+    ] {
+        let ran = desk.pipe(content, "predict model --input-format csv --format csv");
+        assert_eq!(first_column(ran), ["late"], "{content}");
     }
     assert_eq!(
         desk.predict("model", &desk.read("new_lines_with_commas.txt"))
@@ -235,4 +245,30 @@ fn a_model_of_steps_knows_its_columns_by_name() {
     let later = desk.run("predict model b.csv --keep run --json").json();
     assert_same_prediction(&later, first);
     assert_eq!(later["run"], "c");
+}
+
+#[test]
+fn a_model_of_rows_knows_which_columns_are_steps() {
+    let desk = Desk::new();
+    desk.write(
+        "named.csv",
+        "subject,a,b,c,label\n7,0.5,4,9,x\n5,8.5,3,1,y\n",
+    );
+    desk.write("reversed.csv", "c,b,a,subject\n9,4,0.5,7\n");
+    desk.write("counts.csv", "0,1,4,9.5\n1,0,3,1.5\n0,1,5,7.5\n1,0,2,2.5\n");
+    desk.write("unlabelled.csv", "1,4,9.5\n");
+    for (training, later) in [
+        ("named.csv --group-column subject", "reversed.csv"),
+        ("counts.csv", "unlabelled.csv"),
+    ] {
+        desk.train(&format!("{training} --epochs 3 --out model --overwrite"));
+        let own = training.split(' ').next().unwrap();
+        let first = &desk
+            .run(&format!("predict model {own} --json"))
+            .json_lines()[0];
+        assert_same_prediction(
+            &desk.run(&format!("predict model {later} --json")).json(),
+            first,
+        );
+    }
 }

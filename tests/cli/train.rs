@@ -167,12 +167,12 @@ fn probabilities_are_calibrated_on_the_validation_rows() {
     );
     let confidence = |validation| {
         desk.train(&format!(
-            "easy.csv --epochs 20 --validation {validation} --out {validation}"
+            "easy.csv --epochs 20 --validation {validation} --out model --overwrite"
         ));
-        number(&desk.predict(validation, "yes 龙\n")[0]["probabilities"]["a"])
+        number(&desk.predict("model", "yes 龙\n")[0]["probabilities"]["a"])
     };
     // Label smoothing aims at 0.95. After 200 hits out of 200, the rule of succession gives 201/202.
-    assert_abs_diff_eq!(confidence("0"), 0.95, epsilon = 0.02);
+    assert_abs_diff_eq!(confidence("0 --model attention"), 0.95, epsilon = 0.02);
     assert_abs_diff_eq!(confidence("0.5"), 201.0 / 202.0, epsilon = 0.002);
 }
 

@@ -125,9 +125,9 @@ fn from_a_full_vocabulary_learns_new_words() {
         1.0
     );
     let [old, new] = ["full", "russian"].map(|it| hashes(&desk, it));
-    assert_eq!([old.len(), new.len()], [200_000; 2]);
+    assert_eq!([old.len(), new.len()], [24_000; 2]);
     let new = HashSet::<Hash>::from_iter(new);
-    assert!(old[..199_000].iter().all(|it| new.contains(it)));
+    assert!(old[..23_000].iter().all(|it| new.contains(it)));
 }
 
 #[test]
@@ -151,6 +151,8 @@ fn a_vocabulary_that_is_not_its_tables_is_refused() {
         }
     };
     let own = hashes(&desk, "model");
+    let grams =
+        serde_json::from_str::<Value>(&desk.read("model/vocabulary.json")).unwrap()["grams"].take();
     let (rows, stranger) = (format!("has {} rows", own.len()), [hash("<xyzzy>")]);
     let reversed = Vec::from_iter(own.iter().rev().copied());
     for (hashes, said) in [
@@ -160,7 +162,7 @@ fn a_vocabulary_that_is_not_its_tables_is_refused() {
         (reversed, "other pieces"),
     ] {
         let hashes = BASE64_STANDARD.encode(hashes.as_flattened());
-        refused("model", json!({"hashes": hashes}), said);
+        refused("model", json!({"hashes": hashes, "grams": grams}), said);
     }
     desk.write("model/vocabulary.json", r#"{"hashes": "AAAA"}"#);
     desk.run("predict model --text the")

@@ -42,6 +42,15 @@ fn a_row_is_a_sequence_wherever_its_label_is() {
             "a.csv",
             "patient,t1,t2,t3,class\n70,0.5,1.5,2.5,1\n9,1.5,2.5,0.5,2\n31,0.5,0.25,,1\n4,3.5,2.5,1,2\n",
         ),
+        (
+            "a.csv",
+            ",a,b,c,label\n7,0.5,1.5,2.5,1\n3,1.5,2.5,0.5,2\n9,0.5,0.25,,1\n0,3.5,2.5,1,2\n",
+        ),
+        (
+            "a.json",
+            r#"[{"t9":0.5,"t10":1.5,"t11":2.5,"label":1}, {"t9":1.5,"t10":2.5,"t11":0.5,"label":2},
+            {"t9":0.5,"t10":0.25,"label":1}, {"t9":3.5,"t10":2.5,"t11":1,"label":2}]"#,
+        ),
     ] {
         let file = read_content(name, content).unwrap();
         assert_eq!(file.inputs, expected, "{content}");
@@ -100,6 +109,8 @@ fn rows_are_the_steps_of_the_series_that_a_column_names() {
             vec!["up".into(), "down".into()]
         )
     );
+    let dated = read("run_id,date,x,label\na,2026-02-01,7,up\na,2026-01-31,4,up\n").unwrap();
+    assert_eq!(dated.inputs, sequences(1, &[2], &[4.0, 7.0]));
     assert_eq!(file.layout.text_columns(), ["x", "y", "z"]);
     assert_refused(
         read(&format!("{STEPS}a,3,1,1,1,down\n")),
@@ -113,6 +124,13 @@ fn rows_are_the_steps_of_the_series_that_a_column_names() {
 
 #[test]
 fn what_fits_two_readings_is_refused() {
+    let unnamed = STEPS.replace("run_id", "sensor");
+    assert_refused(read_content("a.csv", unnamed), &["`series_column`"]);
+    let thousands = "a,b,c,label\n950,\"4,304\",12,x\n870,\"1,250\",19,y\n";
+    assert_refused(read_content("a.csv", thousands), &["decimals or thousands"]);
+    let pixels =
+        String::from_iter((0..20).map(|it| format!("{},{},{},0\n", it % 5, 7 * it, 3 * it)));
+    assert_refused(read_content("a.csv", pixels), &["`label_columns`"]);
     assert_refused(
         read_content("a.csv", STEPS),
         &["one step", "`series_column`"],

@@ -78,6 +78,10 @@ fn doubts_are_noted() {
             "text,label,\na,x,\nb,c,x\n",
             "past the last named column, which were ignored: line 3",
         ),
+        (
+            "What did they write?,Team\na b,x\nc d,x\n",
+            "line 1 was taken as the header",
+        ),
         ("v1,v2\nx,a b\nx,c d\n", "line 1 was taken as the header"),
     ] {
         let notes = read_content("a.csv", content).unwrap().notes;
@@ -111,11 +115,6 @@ fn bad_files_are_refused_with_the_place_and_the_cause() {
         ("a.txt", "just a text\nand another\n", "no labels"),
         ("a.xlsx", "PK", "not a whole .xlsx file"),
         ("a.xls", "", "save the sheet as .xlsx or CSV"),
-        (
-            "a.csv",
-            "What did they write?,Team\na b,x\nc d,x\n",
-            "may be a header or a record",
-        ),
         (
             "a.json",
             "{\"text\":{\"0\":\"a\"},\"label\":{\"0\":1}}",

@@ -71,8 +71,8 @@ pub fn open_stream(bytes: impl Read + Send + 'static, request: Request) -> Resul
         Some(Format::Lines) => plain::open(lines, request),
         Some(Format::Jsonl) => json::open(lines, Sample(1))?.source(request),
         Some(named) => {
-            let dialect = Dialect::detect(request, &first, Some(named)).unwrap_or_default();
-            table::of_rows(dialect.name(), dialect.rows(lines), Sample(2), request)?.source(request)
+            let (dialect, sample) = Dialect::of_stream(request, &mut lines, named)?;
+            table::of_rows(dialect.name(), dialect.rows(lines), sample, request)?.source(request)
         }
         None if first.iter().any(json::recognises) => Err(doubt("a JSON object", "jsonl")),
         None if table::starts_with_header(request, &first) => Err(doubt("a header", "csv or tsv")),

@@ -48,11 +48,10 @@ impl Layout {
         }
     }
 
-    /// What later files can know the columns of texts or features by: their names, or if there are
+    /// What later files can know the columns of texts or numbers by: their names, or if there are
     /// several, their numbers.
     pub fn text_columns(&self) -> Vec<String> {
-        let features = self.numbers.iter().filter(|_| self.series.is_some());
-        keys(self.texts.iter().flatten().chain(features))
+        keys(self.texts.iter().flatten().chain(&self.numbers))
     }
 
     /// As [`Self::text_columns`], for the labels.

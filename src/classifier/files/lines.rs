@@ -103,7 +103,10 @@ impl Lines {
     /// The first lines, which stay to be read.
     pub fn peek(&mut self, sample: Sample) -> Result<Vec<Line>, Problem> {
         let lines = sample.take(self, |line| line.text.len())?;
-        self.peeked = lines.iter().cloned().collect();
+        lines
+            .iter()
+            .rev()
+            .for_each(|it| self.peeked.push_front(it.clone()));
         Ok(lines)
     }
 

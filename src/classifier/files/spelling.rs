@@ -2,6 +2,8 @@
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::{Problem, quoted};
+
 /// A double tells numbers apart by this many digits.
 const EXACT_DIGITS: usize = 15;
 
@@ -41,4 +43,23 @@ pub fn is_missing(cell: &str) -> bool {
 pub fn number(cell: &str) -> Option<f64> {
     let number = cell.parse().or_else(|_| cell.replacen(',', ".", 1).parse());
     number.ok().filter(|it: &f64| it.is_finite())
+}
+
+/// Refuses numbers in which every comma could also mark thousands, as in `1,234`.
+pub fn check_commas<'a>(numbers: impl Iterator<Item = &'a String>) -> Result<(), Problem> {
+    let may_be_thousands = |cell: &&String| {
+        let (high, low) = cell
+            .trim_start_matches('-')
+            .split_once(',')
+            .unwrap_or_default();
+        (1..=3).contains(&high.len()) && !high.starts_with('0') && low.len() == 3
+    };
+    let mut with_comma = numbers.filter(|it| it.contains(',')).peekable();
+    match with_comma.peek().copied() {
+        Some(first) if with_comma.all(|it| may_be_thousands(&it)) => Err(format!(
+            "the comma in {} may mark decimals or thousands; write the numbers without it, and decimals with a point",
+            quoted(first)
+        )),
+        _ => Ok(()),
+    }
 }

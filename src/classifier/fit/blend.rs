@@ -13,6 +13,8 @@ use crate::{Array, Device, Result};
 /// With fewer validation examples the linear path is calibrated by cross-validation.
 const FEWEST_TO_CALIBRATE: usize = 60;
 const FOLDS: usize = 5;
+/// Cross-validation ends once it has scored so many examples.
+const ENOUGH_TO_CALIBRATE: usize = 1000;
 /// With this many validation examples, the share that is best for them is half believed.
 const EXAMPLES_TO_TRUST: f64 = 40.0;
 /// Few numbers are fitted, so a sample with this many outputs is enough.
@@ -71,8 +73,8 @@ pub(super) async fn blend(
     let (mut sharpness, mut temperature, mut first) = ([1.0; 2], 1.0, None);
 
     let is_small = rows.validation.len() < FEWEST_TO_CALIBRATE;
-    if is_small && let Some(scores) = blender.cross_validated() {
-        sharpness[1] = task.rules_mut().calibrate(&scores, blender.truths)?.recip();
+    if is_small && let Some((scores, truths)) = blender.cross_validated() {
+        sharpness[1] = task.rules_mut().calibrate(&scores, &truths)?.recip();
     }
     if !rows.validation.is_empty() {
         let linear = first.insert(blender.fit(|row| rows.validation.binary_search(&row).is_err()));
@@ -136,8 +138,8 @@ impl Blender<'_> {
         scores
     }
 
-    /// Every example's scores, from a linear model that has not seen its group. It takes a group for each fold.
-    fn cross_validated(&self) -> Option<Vec<f32>> {
+    /// Examples' scores and answers, each from a linear model that has not seen its group. It needs a group for each fold.
+    fn cross_validated(&self) -> Option<(Vec<f32>, Truths)> {
         let (groups, outputs) = (&self.rows.groups, self.aim.outputs);
         let strata = self.truths.strata(outputs);
         let mut order = shuffled(groups.len(), self.aim.seed);
@@ -149,16 +151,19 @@ impl Blender<'_> {
         if dealt.start < FOLDS {
             return None;
         }
-        let mut all = vec![0.0; groups.len() * outputs];
+        let (mut scores, mut scored) = (Vec::new(), Vec::new());
         for fold in (0..FOLDS).map(Some) {
             let is_held = |row: &usize| folds[groups[*row]] == fold;
-            let held = Vec::from_iter((0..groups.len()).filter(is_held));
-            let scores = self.scores(&self.fit(|row| !is_held(&row)), &held);
-            for (row, scores) in held.iter().zip(scores.chunks(outputs)) {
-                all[row * outputs..][..outputs].copy_from_slice(scores);
+            let wanted = ENOUGH_TO_CALIBRATE - scored.len();
+            if wanted > 0 {
+                let mut held = shuffled(groups.len(), self.aim.seed);
+                held.retain(is_held);
+                held.truncate(wanted);
+                scores.extend(self.scores(&self.fit(|row| !is_held(&row)), &held));
+                scored.extend(held);
             }
         }
-        Some(all)
+        Some((scores, self.truths.subset(&scored)))
     }
 
     /// The attention's share, in tenths, by the measure that chose its epoch.

@@ -63,3 +63,45 @@ impl LinearModel {
         all
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One feature, with the value 1 or -1. The bias is 0 by symmetry.
+    fn fitted(truths: Truths, outputs: usize) -> Vec<f32> {
+        let mut wide = Wide::default();
+        [1.0, -1.0]
+            .into_iter()
+            .for_each(|value| wide.push([(0, value)], 1.0));
+        let settings = WideSettings {
+            width: 1,
+            favours_rare: false,
+            cost: 0.5,
+            attention_share: 0.0,
+        };
+        let scaling = Scaling {
+            factor: 2.0,
+            offset: 10.0,
+        };
+        let aim = Aim {
+            settings,
+            outputs,
+            scaling,
+            is_balanced: false,
+            seed: 0,
+        };
+        LinearModel::fit(&wide, &truths, &aim).scores(&wide)
+    }
+
+    /// `w²/2 + 2 · cost · (y − w)²` is least at `w = 2y/3`.
+    #[test]
+    fn it_reaches_the_minimum_of_each_loss() {
+        let third = 1.0 / 3.0;
+        let scores = fitted(Truths::Label(vec![9, 0]), 10);
+        approx::assert_abs_diff_eq!(scores[9], 2.0 * third, epsilon = 1e-6);
+        approx::assert_abs_diff_eq!(scores[0], -2.0 * third, epsilon = 1e-6);
+        let scores = fitted(Truths::Number(vec![16.0, 4.0]), 1);
+        approx::assert_abs_diff_eq!(scores[..], [2.0, -2.0], epsilon = 1e-6);
+    }
+}

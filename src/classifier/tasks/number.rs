@@ -121,14 +121,7 @@ impl Rules for Number {
     }
 
     fn read(&self, file: &LabelledFile, known: &Labels) -> Result<Answers> {
-        let mut with_comma = file.labels.iter().filter(|it| it.contains(','));
-        if let Some(first) = with_comma.clone().next() {
-            ensure!(
-                !with_comma.all(|it| may_be_thousands(it)),
-                "the comma in {} may mark decimals or thousands; write the numbers without it, and decimals with a point",
-                quoted(first)
-            );
-        }
+        spelling::check_commas(file.labels.iter()).map_err(Error::Invalid)?;
         let number = |cell: &String| {
             parse(cell).ok_or_else(|| {
                 Error::Invalid(format!(
@@ -238,15 +231,6 @@ fn check_no_units<'a>(cells: impl Iterator<Item = &'a String>) -> Result<()> {
         quoted(amounts[0])
     );
     Ok(())
-}
-
-/// Such as `1,234`.
-fn may_be_thousands(cell: &str) -> bool {
-    let (high, low) = cell
-        .trim_start_matches('-')
-        .split_once(',')
-        .unwrap_or_default();
-    (1..=3).contains(&high.len()) && !high.starts_with('0') && low.len() == 3
 }
 
 fn numbers_of(truths: &Truths) -> Result<&[f64]> {

@@ -175,7 +175,7 @@ impl Repeatable for Trainer {
     }
 }
 
-/// An untrained model, and texts to ask it about.
+/// A model, and texts to ask it about.
 pub(super) struct Predicting {
     predictor: Predictor,
     texts: Inputs,
@@ -183,15 +183,20 @@ pub(super) struct Predicting {
 
 impl Predicting {
     pub fn new(training: Training, count: usize, device: &Device, folder: &Folder) -> Result<Self> {
-        let job = training.job(folder)?;
-        let model = match job.model.weights.is_empty() {
-            true => job.into_trainer(&Device::cpu())?.model().block_on()?,
-            false => job.model,
-        };
         Ok(Self {
-            predictor: Predictor::new(device, model)?,
+            predictor: Predictor::new(device, Self::model(training, folder)?)?,
             texts: Inputs::Texts(Self::texts(count)),
         })
+    }
+
+    /// A model of words has its linear path only once a run has ended.
+    fn model(training: Training, folder: &Folder) -> Result<Saved> {
+        let mut job = training.job(folder)?;
+        if !job.model.weights.is_empty() {
+            return Ok(job.model);
+        }
+        job.recipe.epochs = 1;
+        Ok(job.fit(&Device::cpu(), &mut ()).block_on()?.model)
     }
 
     /// The first has the usual length.
@@ -216,7 +221,13 @@ impl Predicting {
     ) -> Result<Case> {
         let mut case = training.case(device, folder)?;
         let (checked, classes) = (count.min(CHECKED_TEXTS), texts::CLASSES as usize);
-        let predictions = Self::new(training, checked, device, folder)?.predict()?;
+        let mut predicting = Self::new(training, checked, device, folder)?;
+        let (predictions, model) = (
+            predicting.predict()?,
+            predicting.predictor.model().block_on()?,
+        );
+        case.inputs.clone_from(&model.weights);
+        case.run = case.run.map(|(_, data)| (model, data));
         let logs = |it: &Prediction| Vec::from_iter((0..classes).flat_map(|class| it.loss(class)));
         let output = Array {
             shape: vec![checked, classes],

@@ -124,7 +124,7 @@ impl TextFeatures {
         (self.grams.len() > 0).then_some(WideSettings {
             width: self.grams.len(),
             favours_rare: true,
-            cost: std::env::var("XC").map_or(2.0, |it| it.parse().unwrap()),
+            cost: 2.0,
             attention_share: 0.3,
         })
     }

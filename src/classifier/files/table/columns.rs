@@ -13,10 +13,17 @@ pub struct Columns<'a> {
     /// Empty without a header.
     pub names: &'a [String],
     pub values: Vec<Values<'a>>,
+    /// As a [`Table`](super::Table) has it.
+    pub order: &'a [usize],
 }
 
 impl<'a> Columns<'a> {
-    pub fn new(request: Request<'a>, names: &'a [String], sample: &'a [Vec<String>]) -> Self {
+    pub fn new(
+        request: Request<'a>,
+        names: &'a [String],
+        sample: &'a [Vec<String>],
+        order: &'a [usize],
+    ) -> Self {
         let width = match names.len() {
             0 => sample.iter().map(Vec::len).max().unwrap_or(0),
             named => named,
@@ -24,6 +31,7 @@ impl<'a> Columns<'a> {
         Self {
             request,
             names,
+            order,
             values: (0..width)
                 .map(|column| Values::new(sample, column))
                 .collect(),
@@ -59,6 +67,9 @@ impl<'a> Columns<'a> {
 
         let mut layout = Layout::of(format, LabelForm::Unknown);
         let mut inputs = chosen.clone();
+        if series.is_none() && chosen.is_empty() {
+            self.check_no_steps(&taken)?;
+        }
         if series.is_some() || chosen.is_empty() && self.has_sequences(&taken, !labels.is_empty()) {
             if labels.is_empty() && chosen.is_empty() {
                 labels.extend(self.label_of_sequences(&taken)?);
@@ -180,18 +191,24 @@ impl<'a> Columns<'a> {
         indices.iter().map(|it| self.column(*it)).collect()
     }
 
-    pub fn note_on_prose(&self, layout: &Layout) -> Option<String> {
-        let used = layout
-            .texts
-            .iter()
-            .flatten()
+    /// Names the columns that might have been inputs.
+    pub fn note_on_unused(&self, layout: &Layout) -> Option<String> {
+        let used = (layout.texts.iter().flatten())
+            .chain(&layout.numbers)
             .chain(&layout.labels)
-            .chain(&layout.group);
-        let mut prose = self.prose(&Vec::from_iter(used.map(|it| it.index)));
-        prose.retain(|it| self.request.wants_labels || !self.is_label(*it));
-        (!prose.is_empty()).then(|| {
-            let prose = listed(self.columns(&prose));
-            format!("passed over, unless `text_columns` names them too: the texts in {prose}")
+            .chain(&layout.group)
+            .chain(&layout.series);
+        let used = Vec::from_iter(used.map(|it| it.index));
+        let (what, mut unused) = match layout.numbers.is_empty() {
+            true => ("texts", self.prose(&used)),
+            false => ("numbers", self.measured(&used)),
+        };
+        unused.retain(|it| self.request.wants_labels || !self.is_label(*it));
+        (!unused.is_empty()).then(|| {
+            format!(
+                "passed over: the {what} in {}",
+                listed(self.columns(&unused))
+            )
         })
     }
 

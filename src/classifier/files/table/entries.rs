@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Fields, cell_of};
 use crate::classifier::files::layout::Column;
 use crate::classifier::files::source::Entry;
-use crate::classifier::files::spelling::{is_missing, number};
+use crate::classifier::files::spelling::{check_commas, is_missing, number};
 use crate::classifier::files::{Layout, Problem, lists, quoted};
 
 pub struct Reader {
@@ -19,7 +19,12 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(layout: Layout, sample: &[Vec<String>]) -> Self {
+    pub fn new(layout: Layout, sample: &[Vec<String>]) -> Result<Self, Problem> {
+        let cells = |column: &Column| {
+            let index = column.index;
+            sample.iter().filter_map(move |row| row.get(index))
+        };
+        check_commas(layout.numbers.iter().flat_map(cells))?;
         let used = (layout.texts.iter().flatten())
             .chain(
                 [&layout.numbers, &layout.labels, &layout.kept]
@@ -31,15 +36,13 @@ impl Reader {
         let mut columns = Vec::from_iter(used.map(|it| it.index));
         columns.sort_unstable();
         columns.dedup();
-        let ticks =
-            (layout.labels.iter()).flat_map(|it| sample.iter().filter_map(|row| row.get(it.index)));
-        Self {
-            has_zeros: ticks
-                .into_iter()
-                .any(|it| !it.is_empty() && tick(it) == Some(false)),
+        let has_zeros = (layout.labels.iter().flat_map(cells))
+            .any(|it| !it.is_empty() && tick(it) == Some(false));
+        Ok(Self {
             layout,
             columns,
-        }
+            has_zeros,
+        })
     }
 
     pub fn entry(&self, fields: Fields) -> Entry {
@@ -79,7 +82,7 @@ impl Reader {
         };
         entry.group = shown(&layout.group).unwrap_or_default();
         entry.step_of = shown(&layout.series)
-            .map(|series| Box::new((series, shown(&layout.time).and_then(|it| number(&it)))));
+            .map(|series| Box::new((series, shown(&layout.time).and_then(|it| time(&it)))));
         if let [only] = &layout.labels[..]
             && let Value::Array(items) = &values[self.position(only)]
         {
@@ -147,6 +150,13 @@ impl Reader {
             .map(finite)
             .collect()
     }
+}
+
+/// A number, or one that is in the order of dates such as `2026-01-31 10:00`.
+fn time(cell: &str) -> Option<f64> {
+    let digits = String::from_iter(cell.chars().filter(char::is_ascii_digit).take(17));
+    let is_date = cell.find('-') == Some(4);
+    number(cell).or_else(|| format!("0.{digits}").parse().ok().filter(|_| is_date))
 }
 
 fn tick(cell: &str) -> Option<bool> {

@@ -69,6 +69,7 @@ pub fn of_rows(
     Ok(Table {
         format,
         names: header.as_ref().map_or(Vec::new(), |it| it.cells.clone()),
+        order: Vec::new(),
         sample,
         notes,
         read: Box::new(move |columns| {

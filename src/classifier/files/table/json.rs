@@ -45,6 +45,10 @@ pub fn open(lines: Lines, sample: Sample) -> Result<Table, Problem> {
     let keys = BTreeSet::from_iter(objects.iter().flat_map(Object::keys));
     COLUMNS.check(keys.len())?;
     let names = Vec::from_iter(keys.into_iter().cloned());
+    let place = |key: &String| {
+        let found = first[0].text.find(&Value::from(key.as_str()).to_string());
+        found.unwrap_or(usize::MAX)
+    };
     let cells = |object: &Object| {
         Vec::from_iter(
             names
@@ -57,6 +61,7 @@ pub fn open(lines: Lines, sample: Sample) -> Result<Table, Problem> {
         sample: (objects.iter().take(SAMPLE_CELLS / names.len().max(1)))
             .map(cells)
             .collect(),
+        order: names.iter().map(place).collect(),
         names: names.clone(),
         notes: Vec::new(),
         read: Box::new(move |columns| {

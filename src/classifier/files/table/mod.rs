@@ -31,6 +31,8 @@ pub struct Table {
     format: &'static str,
     /// Empty without a header.
     names: Vec<String>,
+    /// Where the file has each column, unless they are numbered in that order.
+    order: Vec<usize>,
     /// The cells of the first records.
     sample: Vec<Vec<String>>,
     notes: Vec<String>,
@@ -50,14 +52,19 @@ impl Table {
         if self.sample.is_empty() && request.wants_labels {
             return Err(NO_EXAMPLES.into());
         }
-        if self.sample.is_empty() {
-            let layout = Layout::of(self.format, LabelForm::Unknown);
-            return Ok(Source::new(layout, iter::empty()));
-        }
-        let columns = Columns::new(request, &self.names, &self.sample);
-        let layout = columns.choose(self.format)?;
-        let notes = [self.notes, Vec::from_iter(columns.note_on_prose(&layout))].concat();
-        let reader = entries::Reader::new(layout.clone(), &self.sample);
+        let columns = Columns::new(request, &self.names, &self.sample, &self.order);
+        let layout = match columns.choose(self.format) {
+            Ok(layout) => layout,
+            Err(problem) => {
+                let is_empty = self.sample.is_empty() && (self.read)(Vec::new())?.next().is_none();
+                let layout = Layout::of(self.format, LabelForm::Unknown);
+                return is_empty
+                    .then(|| Source::new(layout, iter::empty()))
+                    .ok_or(problem);
+            }
+        };
+        let notes = [self.notes, Vec::from_iter(columns.note_on_unused(&layout))].concat();
+        let reader = entries::Reader::new(layout.clone(), &self.sample)?;
         let fields = (self.read)(reader.columns.clone())?;
         let mut entries: Run<_> = Box::new(fields.map(move |fields| Ok(reader.entry(fields?))));
         if layout.series.is_some() {

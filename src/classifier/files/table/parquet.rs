@@ -46,6 +46,7 @@ pub fn open(content: Content, request: Request) -> Result<Table, Problem> {
         names: leaves.iter().map(|(_, it)| name(it)).collect(),
         sample: Sample::OF_A_FILE
             .take(&mut first, |row| row.iter().map(|it| it.len() + 4).sum())?,
+        order: Vec::new(),
         notes: Vec::new(),
         read: Box::new(move |columns| {
             let leaves = columns.into_iter().map(|it| leaves[it].clone());

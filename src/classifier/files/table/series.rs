@@ -51,7 +51,7 @@ pub fn of_steps(rows: Run<Entry>) -> Result<Run<Entry>, Problem> {
     ))
 }
 
-/// Unless every time is a number, the file's order stays.
+/// Unless every time is known, the file's order stays.
 fn in_time_order((mut entry, times): Sequence) -> Entry {
     let features = entry.steps.len() / times.len();
     if let Some(times) = times.into_iter().collect::<Option<Vec<_>>>() {

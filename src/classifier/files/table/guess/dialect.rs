@@ -1,11 +1,12 @@
 //! Finds a table's separator.
 
-use super::header::{self, could_be_name};
+use super::header::{self, MOST_TITLE_ROWS, could_be_name};
 use super::{Role, commonest};
-use crate::classifier::files::lines::Line;
+use crate::classifier::files::limits::Sample;
+use crate::classifier::files::lines::{Line, Lines};
 use crate::classifier::files::table::delimited::{Dialect, Quotes};
 use crate::classifier::files::table::grid::Row;
-use crate::classifier::files::{Format, Request};
+use crate::classifier::files::{Format, Problem, Request};
 
 /// Of those that fit equally well the last wins, being the least likely to occur in a text.
 const CANDIDATES: [(char, Quotes); 5] = [
@@ -43,17 +44,40 @@ impl Dialect {
             ..Self::default()
         })
     }
+
+    /// It waits for a header that is known and one record, or for as many lines as titles can take. The
+    /// sample has the rows that have come.
+    pub fn of_stream(
+        request: Request,
+        lines: &mut Lines,
+        named: Format,
+    ) -> Result<(Self, Sample), Problem> {
+        let mut wanted = 0;
+        loop {
+            wanted += 1;
+            let first = lines.peek(Sample(wanted))?;
+            let dialect = Self::detect(request, &first, Some(named)).unwrap_or_default();
+            let rows = Vec::from_iter(dialect.rows(first.iter().cloned().map(Ok)).flatten());
+            let filled = Vec::from_iter(rows.iter().filter(|it| it.extent() > 0));
+            let has_record =
+                header::by_names(request, &filled).is_some_and(|it| it + 1 < filled.len());
+            if has_record || first.len() < wanted || wanted > MOST_TITLE_ROWS {
+                return Ok((dialect, Sample(rows.len().max(2))));
+            }
+        }
+    }
 }
 
 /// Whether lines that would be read as texts plainly start with the names of columns.
 pub fn starts_with_header(request: Request, sample: &[Line]) -> bool {
     let first = &sample[..sample.len().min(1)];
-    let is_own = |line: &Line| Role::Text.is_own(&line.text, request.options);
+    let is_own = |cell: &str| Role::Text.is_own(cell, request.options);
     let is_header = |(separator, quotes)| {
         let fit = Fit::new(request, first, separator, quotes);
-        fit.has_header && fit.rows[0].filled().all(could_be_name)
+        let cells = || fit.rows[0].filled();
+        fit.has_header && (cells().all(could_be_name) || cells().any(is_own))
     };
-    first.iter().any(is_own) || CANDIDATES.into_iter().any(is_header)
+    first.iter().any(|it| is_own(&it.text)) || CANDIDATES.into_iter().any(is_header)
 }
 
 /// How well one separator explains the sample.

@@ -5,7 +5,7 @@ use super::{Role, Values, commonest};
 use crate::classifier::files::table::grid::Row;
 use crate::classifier::files::{Problem, Request, quoted};
 
-const MOST_TITLE_ROWS: usize = 20;
+pub const MOST_TITLE_ROWS: usize = 20;
 const MOST_NAME_WORDS: usize = 3;
 const MOST_NAME_CHARS: usize = 40;
 
@@ -33,35 +33,33 @@ pub fn header(request: Request, rows: &[&Row]) -> Result<Option<Header>, Problem
     // pandas numbers the columns that have no name.
     let numbers = || row.filled().filter(|it| is_numeric(it));
     let first = usize::from(numbers().next() == Some("1") && !row.filled().all(is_numeric));
-    if numbers().count() > 1
-        && numbers()
-            .zip(first..)
-            .all(|(cell, it)| cell == it.to_string())
-    {
+    let are_counted = numbers()
+        .zip(first..)
+        .all(|(cell, it)| cell == it.to_string());
+    if are_counted && numbers().count() >= row.filled().count().min(2) {
         return header;
     }
     if looks_like_data(request, rows) {
         return Ok(None);
     }
-    let stands_out = columns_below(rows).any(|(cell, below)| {
-        below.are_numeric() || below.recur() || below.are_prose() && !is_prose(cell)
-    });
-    let are_names = stands_out && row.filled().all(could_be_name);
-    let has_stray_label = columns_below(rows).any(|(_, below)| below.all_repeat());
-    let is_numbered = [
-        &request.options.text_columns,
-        &request.options.label_columns,
-    ]
-    .iter()
-    .any(|it| !it.is_empty());
-    match row.filled().count() {
-        2.. if are_names => header,
-        _ if !is_numbered && (are_names || has_stray_label && numbers().count() == 0) => Err(row.place.blame(format!(
-            "{} may be a header or a record; choose the columns with `text_columns`, by name if it is a header \
-             and else by number",
+    let any = |test: fn(&str, &Values) -> bool| {
+        columns_below(rows).any(|(cell, below)| test(cell, &below))
+    };
+    let are_names = row.filled().all(could_be_name);
+    let is_plain = are_names
+        && any(|_, below| below.are_numeric() || below.recur() || below.are_identifiers());
+    let is_likely = are_names && any(|cell, below| below.are_prose() && !is_prose(cell))
+        || any(|cell, below| !is_numeric(cell) && below.all_repeat());
+    // Training can spare a record, and says so. A prediction must not go missing.
+    if is_plain || is_likely && request.wants_labels {
+        return header;
+    }
+    match is_likely && request.options.text_columns.is_empty() {
+        true => Err(row.place.blame(format!(
+            "{} may be a header or a record; pass `text_columns` with a name if it is a header, and else with a number",
             quoted(&Vec::from_iter(row.filled()).join(", "))
         ))),
-        _ => Ok(None),
+        false => Ok(None),
     }
 }
 

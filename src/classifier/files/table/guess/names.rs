@@ -21,7 +21,7 @@ pub fn is_measurement(name: &str) -> bool {
 }
 
 pub fn is_identifier(name: &str) -> bool {
-    is_among("id instance sequence series", name)
+    is_among("id indexlevel0 instance sequence series unnamed:0", name)
         || ["_id", " id", "Id", "ID"]
             .iter()
             .any(|it| name.ends_with(it))
