@@ -26,7 +26,7 @@ class Row:
     baseline: Score
 
 
-def run_json(binary: Path, *arguments: str | Path) -> Any:
+def run_json(binary: Path, *arguments: str | Path) -> dict[str, Any]:
     command: list[str | Path] = [binary, *arguments, "--device", "cpu", "--json"]
     ran = subprocess.run(command, capture_output=True, text=True, check=False)
     if ran.returncode != 0:

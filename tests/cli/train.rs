@@ -172,7 +172,11 @@ fn probabilities_are_calibrated_on_the_validation_rows() {
         number(&desk.predict("model", "yes 龙\n")[0]["probabilities"]["a"])
     };
     // Label smoothing aims at 0.95. After 200 hits out of 200, the rule of succession gives 201/202.
-    assert_abs_diff_eq!(confidence("0 --model attention"), 0.95, epsilon = 0.02);
+    assert_abs_diff_eq!(
+        confidence("0 --model attention --dropout 0"),
+        0.95,
+        epsilon = 0.02
+    );
     assert_abs_diff_eq!(confidence("0.5"), 201.0 / 202.0, epsilon = 0.002);
 }
 
