@@ -90,7 +90,8 @@ pub mod model {
         Purpose,
     };
     pub use crate::classifier::tasks::{
-        Answer, ClassScore, Confusion, Evaluation, Figure, Mistake, Prediction, Task,
+        Answer, ClassScore, Confusion, Coverage, Evaluation, Figure, Hits, Mistake, Prediction,
+        Task,
     };
 }
 

@@ -1,9 +1,7 @@
-//! Answers and figures in words and as JSON. It knows their shapes, and no task.
+//! Answers in words and as JSON. It knows their shapes, and no task.
 
 use serde_json::Value;
-use wgpu_attn::model::{Answer, Figure};
-
-use super::output::percent;
+use wgpu_attn::model::Answer;
 
 /// Stands between several labels, where `train` would read them again.
 const SEPARATOR: &str = "|";
@@ -33,16 +31,8 @@ pub fn text(answer: &Answer, labels: &[String]) -> String {
     }
 }
 
-pub fn figure(figure: &Figure) -> String {
-    match figure.value {
-        value if !value.is_finite() => "–".into(),
-        value if figure.is_share => percent(value),
-        value => number(value, 4),
-    }
-}
-
 /// With so many decimals, or with an exponent if it is too small to have two digits in them.
-fn number(value: f64, decimals: usize) -> String {
+pub fn number(value: f64, decimals: usize) -> String {
     match value.abs() {
         size if size > 0.0 && size < 0.1_f64.powi(decimals as i32 - 1) => format!("{value:.3e}"),
         _ => format!("{value:.decimals$}"),

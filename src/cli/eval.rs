@@ -4,20 +4,18 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use serde_json::{Value, json};
 use wgpu_attn::FutureExt;
 use wgpu_attn::data::Features;
 use wgpu_attn::files::DataFile;
 use wgpu_attn::fit::HeldOut;
-use wgpu_attn::model::{ClassScore, Confusion, Evaluation, Model};
+use wgpu_attn::model::{Coverage, Evaluation, Model};
 
+use super::Common;
 use super::input::{Reading, positive, predictor};
 use super::notes::{Notes, locate};
 use super::opening::TierOption;
-use super::output::{column, percent, say};
-use super::{Common, answers};
-
-const CONFUSIONS_SHOWN: usize = 10;
+use super::output::{column, say};
+use super::scores::{self, CONFUSIONS_SHOWN};
 
 #[derive(Args)]
 pub struct Options {
@@ -52,45 +50,49 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     let mut predictor = predictor(&common.open(options.tier, None)?, model, &options.model)?;
     let evaluation = predictor.evaluate(&held_out.data).block_on()?;
     match common.json {
-        true => Ok(say!("{}", in_full(&evaluation, &held_out.labels.0))?),
+        true => Ok(say!(
+            "{}",
+            scores::in_full(&evaluation, &held_out.labels.0)
+        )?),
         false => print_tables(&evaluation, &held_out.labels.0),
     }
 }
 
-pub(super) fn summary(evaluation: &Evaluation) -> Value {
-    let mut summary = Value::from_iter(evaluation.figures().iter().map(|it| (it.key, it.value)));
-    summary["examples"] = evaluation.examples().into();
-    summary
-}
-
-/// The summary, with the classes and the most frequent confusions, if the task has them.
-pub(super) fn in_full(evaluation: &Evaluation, labels: &[String]) -> Value {
-    let class = |it: ClassScore| {
-        json!({
-            "label": labels[it.class],
-            "examples": it.examples,
-            "precision": it.precision,
-            "recall": it.recall,
-            "f1": it.f1,
-        })
-    };
-    let confusion = |it: Confusion| json!({"label": labels[it.truth], "predicted": labels[it.predicted], "examples": it.examples});
-    let confusions = evaluation.confusions().into_iter().take(CONFUSIONS_SHOWN);
-    let mut result = summary(evaluation);
-    if !evaluation.classes().is_empty() {
-        result["classes"] = evaluation.classes().into_iter().map(class).collect();
+fn print_coverage(evaluation: &Evaluation) -> Result<()> {
+    let coverage = evaluation.coverage();
+    if !coverage.is_empty() {
+        say!("\n--min-confidence  coverage  examples  accuracy  95 % interval  majority class")?;
     }
-    if evaluation.matrix().next().is_some() {
-        result["confusions"] = confusions.map(confusion).collect();
+    for Coverage {
+        threshold,
+        share,
+        hits,
+        ..
+    } in coverage
+    {
+        let (share, examples) = (scores::share(share, evaluation.examples()), hits.examples);
+        let [accuracy, interval, majority] = match examples {
+            0 => ["–"; 3].map(String::from),
+            _ => [
+                scores::share(hits.accuracy(), examples),
+                scores::interval(hits),
+                scores::share(hits.majority_share(), examples),
+            ],
+        };
+        say!(
+            "{threshold:<16}  {share:>8}  {examples:>8}  {accuracy:>8}  {interval:>13}  {majority:>14}"
+        )?;
     }
-    result
+    Ok(())
 }
 
 fn print_tables(evaluation: &Evaluation, labels: &[String]) -> Result<()> {
     say!("examples           {}", evaluation.examples())?;
     for figure in evaluation.figures() {
-        say!("{:<18} {}", figure.title, answers::figure(figure))?;
+        let value = scores::in_context(figure, evaluation.examples());
+        say!("{:<18} {value}", figure.title)?;
     }
+    print_coverage(evaluation)?;
 
     let (heading, names) = column("label", labels);
     let classes = evaluation.classes();
@@ -98,7 +100,7 @@ fn print_tables(evaluation: &Evaluation, labels: &[String]) -> Result<()> {
         say!("\n{heading}  examples  precision    recall        F1")?;
     }
     for it in classes {
-        let [precision, recall, f1] = [it.precision, it.recall, it.f1].map(percent);
+        let [precision, recall, f1] = scores::of_class(&it);
         say!(
             "{}  {:>8}  {precision:>9}  {recall:>8}  {f1:>8}",
             names[it.class],

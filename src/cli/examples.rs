@@ -20,10 +20,16 @@ pub const EVAL: &str = "Examples:
   wgpu-attn eval tickets-model held-out.csv --label-column team --json
   wgpu-attn eval max-index-model --seq-len 20";
 
+pub const AUDIT: &str = "Examples:
+  wgpu-attn audit tickets.csv
+  wgpu-attn audit tickets.csv --group-column customer --format csv > to-check.csv
+  wgpu-attn audit tickets.csv --from sentence-transformers/all-MiniLM-L6-v2";
+
 pub const PREDICT: &str = r#"Examples:
   wgpu-attn predict tickets-model --text "I was billed twice" --top-k 3
   wgpu-attn predict pairs-model --text "Is it open?" --pair "Until six"
   wgpu-attn predict tickets-model new.csv --format csv > labelled.csv
+  wgpu-attn predict tickets-model new.csv --min-confidence 0.9
   wgpu-attn predict tickets-model --json < one-text-a-line.txt"#;
 
 pub const EXPLAIN: &str = r#"Examples:

@@ -1,6 +1,7 @@
 //! The command line, one file a command. Results go to standard output, and notes to standard error.
 
 mod answers;
+mod audit;
 mod bench;
 mod check;
 mod completions;
@@ -16,11 +17,13 @@ mod opening;
 mod output;
 mod predict;
 mod report;
+mod scores;
 mod train;
 mod walk_through;
 
 use std::process::ExitCode;
 
+use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand};
 use wgpu_attn::DeviceChoice;
 
@@ -47,6 +50,9 @@ enum Command {
     /// Score a model on a labelled file: its task's figures, each label's, and what it confuses
     #[command(after_help = examples::EVAL)]
     Eval(eval::Options),
+    /// Cross-validate on a labelled file: the accuracy to expect, and the labels that are probably wrong
+    #[command(after_help = examples::AUDIT)]
+    Audit(Box<audit::Options>),
     /// Classify a file, a --text, or each line of standard input
     #[command(after_help = examples::PREDICT)]
     Predict(predict::Options),
@@ -82,6 +88,18 @@ struct Common {
     json: bool,
 }
 
+impl Common {
+    /// The output that `--format` and `--json` come to.
+    fn format<F: Copy + PartialEq>(&self, given: Option<F>, usual: F, json: F) -> Result<F> {
+        let format = given.unwrap_or(if self.json { json } else { usual });
+        ensure!(
+            format == json || !self.json,
+            "--json and --format ask for different outputs; keep one"
+        );
+        Ok(format)
+    }
+}
+
 pub fn run() -> ExitCode {
     let Cli { command, common } = Cli::parse();
     // As one of the pool's threads, this one starts a CPU step without waking another and waiting.
@@ -93,6 +111,7 @@ pub fn run() -> ExitCode {
         Command::Demo(options) => demo::run(&options, &common),
         Command::Train(options) => train::run(*options, &common),
         Command::Eval(options) => eval::run(&options, &common),
+        Command::Audit(options) => audit::run(&options, &common),
         Command::Predict(options) => predict::run(&options, &common),
         Command::Explain(options) => explain::run(&options, &common),
         Command::Check(options) => check::run(&options, &common),

@@ -17,7 +17,7 @@ pub fn with_options(message: &str) -> String {
     let mut message = printable(message);
     if message.contains('`') {
         let cli = Cli::command();
-        let commands = ["train", "predict"]
+        let commands = ["train", "predict", "audit"]
             .into_iter()
             .filter_map(|it| cli.find_subcommand(it));
         for argument in commands.flat_map(|it| it.get_arguments()) {

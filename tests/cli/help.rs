@@ -5,7 +5,9 @@ use super::*;
 #[test]
 fn help_ends_with_examples() {
     let desk = Desk::new();
-    for command in ["demo", "train", "eval", "predict", "explain", "check"] {
+    for command in [
+        "demo", "train", "eval", "audit", "predict", "explain", "check",
+    ] {
         let help = desk.run(&format!("{command} --help")).succeeded().results;
         assert!(
             help.contains(&format!("Examples:\n  wgpu-attn {command}")),

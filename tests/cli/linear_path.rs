@@ -21,25 +21,24 @@ fn it_learns_what_spans_words_and_characters() {
 fn it_learns_from_the_validation_rows_only_after_they_are_scored() {
     let desk = Desk::new();
     let mut random = fastrand::Rng::with_seed(0);
-    let words =
-        Vec::from_iter((0..300).map(|_| String::from_iter((0..6).map(|_| random.lowercase()))));
-    let rows = (0..400).map(|_| {
-        let text = random
-            .choose_multiple(&words, 12)
-            .into_iter()
-            .map(|it| format!("{it} "));
-        format!("{},{}\n", String::from_iter(text), random.bool())
+    let twins = (0..200).map(|_| {
+        let (word, label) = (
+            String::from_iter((0..12).map(|_| random.lowercase())),
+            random.bool(),
+        );
+        format!("{word} one,{label}\n{word} two,{label}\n")
     });
     desk.write(
-        "noise.csv",
-        format!("text,label\n{}", String::from_iter(rows)),
+        "twins.csv",
+        format!("text,label\n{}", String::from_iter(twins)),
     );
     let scores = desk
-        .train("noise.csv --validation 0.5 --test noise.csv --epochs 1 --lr 0")
+        .train("twins.csv --validation 0.5 --test twins.csv --epochs 1 --lr 0")
         .json();
     let [held_out, all] = [0, 1].map(|it| number(&scores["evaluations"][it]["accuracy"]));
-    // The labels are drawn at random. Had it learned only half the rows, it would get three in four.
-    assert!(held_out < 0.6 && all > 0.85, "{scores}");
+    // Only its twin tells a row's label. Half the validation rows have theirs in training, and the rest
+    // are guessed, so a model without them gets 3/4 of those rows and 7/8 of all.
+    assert!((0.65..0.85).contains(&held_out) && all > 0.97, "{scores}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The command line, end to end through the built binary, on the CPU.
 
+mod audit;
 mod bench;
 mod check;
 mod demo;

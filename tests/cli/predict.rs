@@ -81,6 +81,72 @@ fn top_k_in_each_format() {
 }
 
 #[test]
+fn an_unsure_record_has_no_label_in_any_format() {
+    let desk = Desk::with_model();
+    let lines = format!("{PARCEL}\nzzzq\n");
+    let usual = desk.predict("model", &lines);
+    let [sure, unsure] = [0, 1].map(|it| {
+        let label = usual[it]["label"].as_str().unwrap();
+        number(&usual[it]["probabilities"][label])
+    });
+    let run = |options: &str| {
+        let least = (sure + unsure) / 2.0;
+        let line = format!("predict model --min-confidence {least} {options}");
+        desk.pipe(&lines, &line).noted(&["have no label: 1"])
+    };
+    let mut expected = usual.clone();
+    expected[1]["label"] = Value::Null;
+    assert_eq!(run("--json").json_lines(), expected);
+    assert_eq!(
+        run("--format csv").results,
+        format!("text,label,probability\n{PARCEL},delivery,{sure:.6}\nzzzq,,{unsure:.6}\n")
+    );
+    let last = format!("\n?             {:.2} %  zzzq\n", 100.0 * unsure);
+    assert!(run("").results.ends_with(&last));
+    for format in ["csv", "table"] {
+        let results = run(&format!("--format {format} --top-k 2")).results;
+        let last = results.lines().last().unwrap();
+        assert!(!last.contains("delivery") && !last.contains("billing"));
+    }
+    desk.run("predict model --min-confidence 90")
+        .refused(&["from 0 to 1"]);
+}
+
+#[test]
+fn several_labels_are_as_sure_as_the_closest_call_and_a_number_is_refused() {
+    let desk = Desk::new();
+    desk.train("label_lists.csv --out model");
+    let usual = &desk.predict("model", PARCEL)[0];
+    let of_decision = |(label, probability): (&String, &Value)| match usual["labels"]
+        .as_array()
+        .unwrap()
+        .contains(&json!(label))
+    {
+        true => number(probability),
+        false => 1.0 - number(probability),
+    };
+    let decisions = usual["probabilities"].as_object().unwrap().iter();
+    let csv = desk.pipe(PARCEL, "predict model --min-confidence 1 --format csv");
+    let csv = csv.succeeded().results;
+    assert!(csv.contains(&format!(",confidence\n{PARCEL},,")), "{csv}");
+    assert_abs_diff_eq!(
+        csv.trim()
+            .rsplit(',')
+            .next()
+            .unwrap()
+            .parse::<f64>()
+            .unwrap(),
+        decisions.map(of_decision).fold(1.0, f64::min),
+        epsilon = 1e-6
+    );
+
+    desk.write("numbers.csv", "text,label\none,1.5\ntwo,2.5\n");
+    desk.train("numbers.csv --task regression --epochs 1 --out numbers");
+    desk.run("predict numbers --text one --min-confidence 0.5")
+        .refused(&["--min-confidence", "a number"]);
+}
+
+#[test]
 fn the_training_files_columns_are_remembered() {
     let desk = Desk::new();
     desk.write(

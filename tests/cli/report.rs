@@ -123,3 +123,19 @@ fn a_run_does_without_one_if_the_usual_place_cannot_be_written() {
     assert_eq!(ran.noted(&["--report"]).json()["report"], Value::Null);
     assert_eq!(desk.predict(&out, "parcel").len(), 1);
 }
+
+#[test]
+fn only_a_few_texts_from_scratch_get_the_advice_to_start_from_an_encoder() {
+    let desk = Desk::new();
+    let rows = String::from_iter((0..2000).map(|it| format!("text {it},{}\n", it % 2)));
+    desk.write("many.csv", format!("text,label\n{rows}"));
+    for (run, is_advised) in [
+        ("clean.csv --dim 16 --out model", true),
+        ("clean.csv --from model", false),
+        ("many.csv --dim 16 --validation 0", false),
+        ("unequal_lengths.ts --dim 16", false),
+    ] {
+        let ran = desk.run(&format!("train {run} --epochs 1")).succeeded();
+        assert_eq!(ran.notes.contains("add --from"), is_advised, "{run}");
+    }
+}

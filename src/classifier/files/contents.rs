@@ -1,7 +1,7 @@
 //! What reading a file gives.
 
-use std::mem;
 use std::path::Path;
+use std::{fmt, mem};
 
 use super::limits::EXAMPLES;
 use super::source::Entry;
@@ -18,16 +18,41 @@ pub struct LabelledFile {
     pub labels: Vec<String>,
     /// Each input's value in the [`group_column`](super::ReadOptions::group_column), if there is one.
     pub groups: Vec<String>,
+    /// Which record each input is.
+    pub records: Vec<RecordId>,
+    /// Those that were left out count too.
+    pub(super) records_read: usize,
     /// How the file was understood.
     pub layout: Layout,
     /// What the user should be told, such as which lines were left out and why.
     pub notes: Vec<String>,
 }
 
+/// Names one of a file's [records](super::DataFile::records).
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[serde(untagged)]
+pub enum RecordId {
+    /// From 1, and on through any further files. Records without a label or a text count too.
+    Number(usize),
+    /// Its path within the folder that is read.
+    File(String),
+}
+
+impl fmt::Display for RecordId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::File(path) => path.fmt(f),
+        }
+    }
+}
+
 impl LabelledFile {
     /// Without any labels yet.
     pub(super) fn new(inputs: Inputs, layout: Layout) -> Self {
         Self {
+            records: (1..=inputs.len()).map(RecordId::Number).collect(),
+            records_read: inputs.len(),
             inputs,
             labels: Vec::new(),
             groups: Vec::new(),
@@ -36,14 +61,20 @@ impl LabelledFile {
         }
     }
 
+    /// Keeps the examples whose numbers pass the test.
+    pub(crate) fn retain(&mut self, keeps: impl Fn(usize) -> bool) {
+        self.inputs.retain(&keeps);
+        retain_by_index(&mut self.labels, &keeps);
+        retain_by_index(&mut self.groups, &keeps);
+        retain_by_index(&mut self.records, &keeps);
+    }
+
     /// Leaves out the examples whose label stands for none, with a note.
     pub(crate) fn leave_out_missing(&mut self, is_missing: impl Fn(&str) -> bool) {
         let are_kept = Vec::from_iter(self.labels.iter().map(|it| !is_missing(it)));
         let missing = are_kept.iter().filter(|it| !**it).count();
         if missing > 0 {
-            self.inputs.retain(|example| are_kept[example]);
-            retain_by_index(&mut self.labels, |example| are_kept[example]);
-            retain_by_index(&mut self.groups, |example| are_kept[example]);
+            self.retain(|example| are_kept[example]);
             let note = format!("left out, as their label is a missing value: {missing} records");
             self.notes.push(note);
         }
@@ -77,6 +108,11 @@ impl LabelledFile {
         self.layout.declared.extend(layout.declared);
         self.labels.extend(other.labels);
         self.groups.extend(other.groups);
+        (self.records).extend(other.records.into_iter().map(|record| match record {
+            RecordId::Number(number) => RecordId::Number(self.records_read + number),
+            file => file,
+        }));
+        self.records_read += other.records_read;
         Ok(())
     }
 }

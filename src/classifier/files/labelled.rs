@@ -8,7 +8,7 @@ use super::format::{self, Opened};
 use super::limits::{EXAMPLES, LABELLED_BYTES, VALUES};
 use super::source::{Entry, Place, Source};
 use super::wording::{NO_EXAMPLES, listed};
-use super::{DataFile, Inputs, LabelForm, LabelledFile, Problem, Request};
+use super::{DataFile, Inputs, LabelForm, LabelledFile, Problem, RecordId, Request};
 
 const PLACES_NAMED: usize = 5;
 /// Before more than this is held, the whole file is measured. So one that is past a limit gets its
@@ -44,6 +44,7 @@ fn gather(
         let mut entry = entry?;
         entry.fault(request.options).map_or(Ok(()), Err)?;
         size.add(&entry)?;
+        file.records_read += 1;
         if let Some(measure) = measure.take_if(|_| size.memory() > UNMEASURED_BYTES) {
             measure()?;
         }
@@ -64,6 +65,10 @@ fn gather(
             file.labels.push(composed(entry.label));
             file.groups
                 .extend(file.layout.group.as_ref().map(|_| entry.group));
+            file.records.push(match entry.place {
+                Place::File(name) => RecordId::File(name),
+                _ => RecordId::Number(file.records_read),
+            });
         }
     }
     (file.notes).extend(remarks.iter().map(|(remark, tally)| tally.note(remark)));

@@ -27,7 +27,7 @@ use std::iter;
 use std::path::Path;
 
 pub use chunks::{Chunk, Record};
-pub use contents::{Inputs, LabelledFile, VectorSequences};
+pub use contents::{Inputs, LabelledFile, RecordId, VectorSequences};
 pub use layout::Layout;
 pub use options::{Format, Hints, ReadOptions};
 pub use origin::DataFile;

@@ -7,7 +7,7 @@ use crate::classifier::encoders::{Dataset, LINEAR_TABLE, Wide};
 use crate::classifier::linear::{Aim, LinearModel};
 use crate::classifier::model::{HEAD_BIAS, HEAD_WEIGHT, Model, Predictor};
 use crate::classifier::recipe::{ClassWeights, Recipe};
-use crate::classifier::tasks::{Task, Truths, shuffled};
+use crate::classifier::tasks::{Task, Truths, folds, shuffled};
 use crate::{Array, Device, Result};
 
 /// With fewer validation examples the linear path is calibrated by cross-validation.
@@ -140,27 +140,15 @@ impl Blender<'_> {
 
     /// Examples' scores and answers, each from a linear model that has not seen its group. It needs a group for each fold.
     fn cross_validated(&self) -> Option<(Vec<f32>, Truths)> {
-        let (groups, outputs) = (&self.rows.groups, self.aim.outputs);
-        let strata = self.truths.strata(outputs);
-        let mut order = shuffled(groups.len(), self.aim.seed);
-        order.sort_by_key(|row| strata[*row]);
-        let (mut folds, mut dealt) = (vec![None; groups.len()], 0..);
-        for row in order {
-            folds[groups[row]] = folds[groups[row]].or_else(|| Some(dealt.next()? % FOLDS));
-        }
-        if dealt.start < FOLDS {
-            return None;
-        }
+        let (strata, seed) = (self.truths.strata(self.aim.outputs), self.aim.seed);
         let (mut scores, mut scored) = (Vec::new(), Vec::new());
-        for fold in (0..FOLDS).map(Some) {
-            let is_held = |row: &usize| folds[groups[*row]] == fold;
-            let wanted = ENOUGH_TO_CALIBRATE - scored.len();
-            if wanted > 0 {
-                let mut held = shuffled(groups.len(), self.aim.seed);
-                held.retain(is_held);
-                held.truncate(wanted);
-                scores.extend(self.scores(&self.fit(|row| !is_held(&row)), &held));
-                scored.extend(held);
+        for fold in folds(&strata, &self.rows.groups, FOLDS, seed).ok()? {
+            let sample = shuffled(fold.len(), seed).into_iter().map(|it| fold[it]);
+            let sample = Vec::from_iter(sample.take(ENOUGH_TO_CALIBRATE - scored.len()));
+            if !sample.is_empty() {
+                let linear = self.fit(|row| fold.binary_search(&row).is_err());
+                scores.extend(self.scores(&linear, &sample));
+                scored.extend(sample);
             }
         }
         Some((scores, self.truths.subset(&scored)))

@@ -8,6 +8,7 @@
 #![doc = include_str!("../../../examples/from_bytes.rs")]
 //! ```
 
+mod audit;
 mod blend;
 mod copies;
 mod destination;
@@ -20,6 +21,7 @@ mod reading;
 mod resume;
 mod settings;
 
+pub use audit::{Audit, Findings, Suspect};
 pub use destination::{Destination, Earlier};
 pub use observer::Observer;
 pub use reading::HeldOut;

@@ -45,7 +45,7 @@ fn default_recipe(model: &Model, examples: usize, tokens: usize) -> Result<Recip
 }
 
 /// What the settings say about the model, before any data is read.
-enum Base {
+pub(super) enum Base {
     Random(Architecture),
     Saved(Box<Model>),
 }
@@ -57,6 +57,16 @@ pub(super) struct Split {
 
 impl Job<'_> {
     pub(super) fn fresh(
+        settings: Settings,
+        defaults: &Defaults,
+        observer: &mut dyn Observer,
+    ) -> Result<Self> {
+        Self::fresh_on(None, settings, defaults, observer)
+    }
+
+    /// A `file` takes the place of what the settings' data holds.
+    pub(super) fn fresh_on(
+        file: Option<LabelledFile>,
         mut settings: Settings,
         defaults: &Defaults,
         observer: &mut dyn Observer,
@@ -65,7 +75,8 @@ impl Job<'_> {
         let (model, split) = match settings.data.clone() {
             None => (base.for_max_index(&mut settings)?, None),
             Some(data) => {
-                let (model, split) = base.for_file(&data, defaults, &mut settings, observer)?;
+                let (model, split) =
+                    base.for_file(&data, file, defaults, &mut settings, observer)?;
                 (model, Some(split))
             }
         };
@@ -154,7 +165,7 @@ impl Job<'_> {
 }
 
 impl Base {
-    fn new(settings: &mut Settings, observer: &mut dyn Observer) -> Result<Self> {
+    pub fn new(settings: &mut Settings, observer: &mut dyn Observer) -> Result<Self> {
         let saved = settings.from.as_deref().map(|it| load(it, observer));
         let Some(mut model) = saved.transpose()? else {
             return settings.architecture().map(Self::Random);
@@ -206,12 +217,14 @@ impl Base {
     fn for_file(
         self,
         data: &DataFile,
+        file: Option<LabelledFile>,
         defaults: &Defaults,
         settings: &mut Settings,
         observer: &mut dyn Observer,
     ) -> Result<(Model, Split)> {
         let (name, in_file) = (data.name(), |error: Error| error.within(data.name()));
-        let mut file = reading::open(data, &settings.reading, self.hints(settings))?;
+        let open = || reading::open(data, &settings.reading, self.hints(settings));
+        let mut file = file.map_or_else(open, Ok)?;
         let task = self.task(&file, settings).map_err(in_file)?;
         let answers = reading::answers(name, &mut file, &task, &Labels(Vec::new()))?;
         reading::describe(data, &file, &task, &answers, observer);
@@ -299,7 +312,7 @@ impl Base {
     }
 
     /// A model of one text may go on with several.
-    fn hints(&self, settings: &Settings) -> Hints {
+    pub fn hints(&self, settings: &Settings) -> Hints {
         let Self::Saved(model) = self else {
             return settings.reading.hints.clone();
         };
@@ -317,7 +330,7 @@ impl Base {
 
     /// A file with the labels that a model of ours was trained on is for that model's task, even if it
     /// has only whole numbers, or one label a row.
-    fn task(&self, file: &LabelledFile, settings: &Settings) -> Result<Task> {
+    pub fn task(&self, file: &LabelledFile, settings: &Settings) -> Result<Task> {
         match (&settings.task, self) {
             (Some(name), _) => Task::named(name),
             (None, Self::Saved(model))

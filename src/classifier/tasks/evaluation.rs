@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::{Answer, Prediction};
+use super::hits::HitCounts;
+use super::{Answer, Coverage, Hits, Prediction};
 use crate::Result;
 
 const MISTAKES_KEPT: usize = 10;
@@ -24,8 +25,7 @@ pub struct Evaluation {
     pub(super) matrix: Vec<Confusion>,
     /// What chooses the best epoch when rare labels count as much as common ones. More is better.
     pub(crate) balanced: f64,
-    examples: usize,
-    right: usize,
+    hits: HitCounts,
     mistakes: Vec<Mistake>,
 }
 
@@ -43,6 +43,8 @@ pub struct Figure {
     pub is_share: bool,
     /// Whether it belongs in a summary of one line.
     pub is_main: bool,
+    /// If it is an accuracy, the counts that say how far to trust it.
+    pub hits: Option<Hits>,
 }
 
 impl Figure {
@@ -53,6 +55,7 @@ impl Figure {
             value,
             is_share: false,
             is_main: true,
+            hits: None,
         }
     }
 
@@ -63,11 +66,19 @@ impl Figure {
         }
     }
 
-    pub(super) fn minor(self) -> Self {
+    pub(super) fn accuracy(key: &'static str, title: &'static str, of: &Evaluation) -> Self {
         Self {
-            is_main: false,
-            ..self
+            hits: Some(of.hits.all()).filter(|it| it.examples > 0),
+            ..Self::share(key, title, of.accuracy())
         }
+    }
+
+    pub(super) fn minor(self) -> Self {
+        self.main_if(false)
+    }
+
+    pub(super) fn main_if(self, is_main: bool) -> Self {
+        Self { is_main, ..self }
     }
 }
 
@@ -116,7 +127,7 @@ pub struct Mistake {
 impl Evaluation {
     /// How many were counted.
     pub fn examples(&self) -> usize {
-        self.examples
+        self.hits.all().examples
     }
 
     /// The task's figures, with its headline first.
@@ -132,7 +143,13 @@ impl Evaluation {
 
     /// The share of answers that were exactly right.
     pub fn accuracy(&self) -> f64 {
-        share(self.right, self.examples)
+        self.hits.all().accuracy()
+    }
+
+    /// What rising thresholds of confidence would leave, if the task has an accuracy.
+    pub fn coverage(&self) -> Vec<Coverage> {
+        let has_accuracy = self.figures.iter().any(|it| it.hits.is_some());
+        self.hits.coverage().filter(|_| has_accuracy).collect()
     }
 
     /// The mean of the task's loss, over the examples whose labels the model has, or NaN without any.
@@ -185,9 +202,8 @@ impl Evaluation {
 
     /// Counts the next example, with the [size](Mistake::size) of its mistake if it was one.
     pub(super) fn count(&mut self, prediction: &Prediction, truth: Answer, size: Option<f64>) {
-        let example = self.examples;
-        self.examples += 1;
-        self.right += usize::from(size.is_none());
+        let example = self.examples();
+        (self.hits).add(truth.labels(), size.is_none(), prediction.confidence());
         let Some(size) = size else { return };
         let place = self.mistakes.partition_point(|it| it.size >= size);
         if place < MISTAKES_KEPT {
@@ -242,7 +258,7 @@ impl LabelCounts {
     }
 }
 
-fn share(part: usize, whole: usize) -> f64 {
+pub(super) fn share(part: usize, whole: usize) -> f64 {
     part as f64 / whole.max(1) as f64
 }
 

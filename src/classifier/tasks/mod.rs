@@ -3,6 +3,7 @@
 
 mod answer;
 mod evaluation;
+mod hits;
 mod labels;
 mod number;
 mod one_class;
@@ -16,10 +17,11 @@ use serde::{Deserialize, Serialize};
 pub use answer::Answer;
 pub(crate) use answer::{Answers, Truths};
 pub use evaluation::{ClassScore, Confusion, Evaluation, Figure, Mistake};
+pub use hits::{Coverage, Hits};
 pub use labels::Labels;
 pub use prediction::Prediction;
 pub use split::hold_out;
-pub(crate) use split::{hold_out_groups, shuffled};
+pub(crate) use split::{folds, hold_out_groups, shuffled};
 
 use super::files::{LabelledFile, Layout, listed, quoted};
 use super::recipe::Recipe;

@@ -90,7 +90,7 @@ impl Rules for Number {
             true if are_numbered && may_be_classes => Ok(false),
             _ if are_mostly_new && (!are_whole || rows >= 10) => Ok(true),
             true if are_few || are_codes && may_be_classes => Ok(false),
-            false if !are_few && !(are_codes && may_be_classes) => Ok(true),
+            false if !(are_few || are_codes && may_be_classes) => Ok(true),
             _ => Err(Error::Invalid(format!(
                 "its {distinct} numbers may be classes or measurements; say which with `task` single or `task` regression"
             ))),

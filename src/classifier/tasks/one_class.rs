@@ -19,6 +19,8 @@ use crate::{Error, Graph, Result, Tensor};
 const CALIBRATION_BINS: usize = 15;
 /// From this many examples on, classes have to repeat.
 const MANY_EXAMPLES: usize = 10;
+/// Once a class is this many times as large as another, accuracy can hide that the small one fails.
+const UNEVEN: usize = 2;
 
 /// It learns nothing but the model's temperature.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -230,9 +232,11 @@ impl Scorer for Sums {
         it.classes = self.labels.scores();
         it.balanced = it.balanced_accuracy();
         let gap = self.surplus.iter().map(|it| it.abs()).sum::<f64>() / it.examples().max(1) as f64;
+        let sizes = || it.classes.iter().map(|it| it.examples).filter(|it| *it > 0);
+        let are_uneven = sizes().max() >= sizes().min().map(|fewest| UNEVEN * fewest);
         it.figures = vec![
-            Figure::share("accuracy", "accuracy", it.accuracy()),
-            Figure::share("macro_f1", "macro-F1", it.macro_f1()).minor(),
+            Figure::accuracy("accuracy", "accuracy", &it),
+            Figure::share("macro_f1", "macro-F1", it.macro_f1()).main_if(are_uneven),
             Figure::number("loss", "loss", self.losses.1 / self.losses.0 as f64),
             Figure::number("calibration_error", "calibration error", gap).minor(),
         ];

@@ -1,6 +1,6 @@
 //! What a model says about one example.
 
-use super::Answer;
+use super::{Answer, Task};
 
 /// A model's answer for one example, and how sure it is. Labels are numbered as the model's are.
 #[derive(Debug, Clone, PartialEq)]
@@ -30,9 +30,51 @@ impl Prediction {
         ranked
     }
 
+    /// A label's probability, which is 0 if the model has no such label.
+    pub fn probability(&self, label: usize) -> f64 {
+        self.loss(label).map_or(0.0, |loss| (-loss).exp())
+    }
+
+    /// The probability of the answer's label. Of several labels, it is that of the least certain decision,
+    /// for or against one. A number has none.
+    pub fn confidence(&self) -> Option<f64> {
+        match &self.answer {
+            Answer::Label(label) => Some(self.probability(*label)),
+            Answer::Labels(given) => {
+                let of_decision = |label| match given.contains(&label) {
+                    true => self.probability(label),
+                    false => 1.0 - self.probability(label),
+                };
+                let labels = 0..self.log_probabilities.len();
+                labels.map(of_decision).reduce(f64::min)
+            }
+            Answer::Number(_) => None,
+        }
+    }
+
     /// The negative logarithm of a label's probability, unless the model has no such label.
     pub fn loss(&self, class: usize) -> Option<f64> {
-        self.log_probabilities.get(class).map(|log| -log)
+        let log = self.log_probabilities.get(class);
+        log.filter(|it| it.is_finite()).map(|log| -log)
+    }
+
+    /// The same prediction of one class, where each class has a new number. The model lacks any others.
+    pub(crate) fn renumbered(self, numbers: &[usize]) -> Self {
+        let mut logs = vec![f64::NEG_INFINITY; numbers.iter().max().map_or(0, |last| last + 1)];
+        for (number, log) in numbers.iter().zip(self.log_probabilities) {
+            logs[*number] = logs[*number].max(log);
+        }
+        Self {
+            answer: Answer::Label(largest(&logs).0),
+            log_probabilities: logs,
+        }
+    }
+}
+
+impl Task {
+    /// Whether its predictions have a [confidence](Prediction::confidence).
+    pub fn has_confidence(&self) -> bool {
+        self.rules().decode(vec![0.0]).confidence().is_some()
     }
 }
 

@@ -1,6 +1,8 @@
 //! Holding out rows for validation.
 
-use foldhash::HashSet;
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
 
 use super::Truths;
 use crate::Result;
@@ -85,6 +87,37 @@ pub(crate) fn hold_out_groups(
         .collect())
 }
 
+/// The rows of each fold of a cross-validation, in order. The largest groups go first, each to the fold
+/// that has the fewest rows of its classes so far.
+pub(crate) fn folds(
+    classes: &[u32],
+    groups: &[usize],
+    count: usize,
+    seed: u64,
+) -> Result<Vec<Vec<usize>>> {
+    let mut members = vec![Vec::new(); groups.iter().max().map_or(0, |last| last + 1)];
+    (groups.iter().enumerate()).for_each(|(row, group)| members[*group].push(row));
+    ensure!(
+        members.len() >= count,
+        "its different examples, or groups of them, number {}, too few for `folds` {count}; choose fewer, or add rows",
+        members.len()
+    );
+    let mut order = shuffled(members.len(), seed);
+    order.sort_by_key(|group| Reverse(members[*group].len()));
+
+    let (mut folds, mut counts) = (vec![Vec::new(); count], HashMap::<_, usize>::default());
+    for rows in order.into_iter().map(|group| &members[group]) {
+        let own = |fold: usize| rows.iter().map(move |row| (fold, classes[*row]));
+        let alike = |fold| own(fold).filter_map(|it| counts.get(&it)).sum::<usize>();
+        let emptiest = (0..count).min_by_key(|it| (alike(*it), folds[*it].len()));
+        let fold = emptiest.unwrap_or_default();
+        own(fold).for_each(|it| *counts.entry(it).or_default() += 1);
+        folds[fold].extend(rows);
+    }
+    folds.iter_mut().for_each(|rows| rows.sort_unstable());
+    Ok(folds)
+}
+
 impl Truths {
     /// For [`hold_out`]: groups that should each give their share. An example goes with its rarest
     /// label, or with the numbers next to its own.
@@ -125,5 +158,26 @@ mod tests {
         assert_eq!(training.len() + validation.len(), 121);
         assert!(training.iter().all(|row| !validation.contains(row)));
         assert_ne!(validation, hold_out(&classes, 0.1, 8).unwrap()[1]);
+    }
+
+    #[test]
+    fn each_fold_has_its_share_of_each_class() {
+        let classes = [vec![0; 50], vec![1; 10], vec![2; 5]].concat();
+        let groups = Vec::from_iter(0..65);
+        let drawn = folds(&classes, &groups, 5, 0).unwrap();
+        for fold in &drawn {
+            let count = |class| fold.iter().filter(|row| classes[**row] == class).count();
+            assert_eq!([0, 1, 2].map(count), [10, 2, 1]);
+        }
+        let mut all = drawn.concat();
+        all.sort_unstable();
+        assert_eq!(all, groups);
+        assert_ne!(drawn, folds(&classes, &groups, 5, 1).unwrap());
+    }
+
+    #[test]
+    fn a_group_stays_whole_and_no_fold_is_empty() {
+        let drawn = folds(&[0, 1, 0, 1, 0, 1, 0], &[0, 0, 1, 1, 0, 2, 0], 3, 0).unwrap();
+        assert_eq!(drawn, [vec![0, 1, 4, 6], vec![2, 3], vec![5]]);
     }
 }

@@ -1,5 +1,6 @@
 //! Printing that does not panic when the reader has gone, and writing files.
 
+pub(super) mod cells;
 mod file;
 
 use std::io;

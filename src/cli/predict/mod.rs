@@ -43,6 +43,9 @@ pub struct Options {
     /// How many of the likeliest labels to give with their probabilities [default: 1; all in JSON, and in CSV for several labels]
     #[arg(long, value_name = "K", value_parser = positive)]
     top_k: Option<usize>,
+    /// Leave a record without a label if the model is less sure than this; `eval` shows what each value leaves
+    #[arg(long, value_name = "P", value_parser = probability)]
+    min_confidence: Option<f64>,
     /// [default: table, or jsonl with --json]
     #[arg(long)]
     format: Option<Format>,
@@ -58,25 +61,27 @@ impl Options {
     }
 }
 
+fn probability(text: &str) -> Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|it| (0.0..=1.0).contains(it));
+    number.ok_or("it must be from 0 to 1, such as 0.9")
+}
+
 /// What to call the records' origin, and the records a chunk at a time.
 type Source = (String, Box<dyn Iterator<Item = wgpu_attn::Result<Chunk>>>);
 
 pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
-    let format = options.format.unwrap_or(if common.json {
-        Format::Jsonl
-    } else {
-        Format::Table
-    });
-    ensure!(
-        format == Format::Jsonl || !common.json,
-        "--json and --format ask for different outputs; keep one"
-    );
+    let format = common.format(options.format, Format::Table, Format::Jsonl)?;
     let has_texts = !options.text.is_empty();
     let folder = locate(&options.model)?;
     let model = match has_texts {
         true => Model::load_for(&folder, &[&options.text[..], &options.pair].concat())?,
         false => Model::load(&folder)?,
     };
+    ensure!(
+        options.min_confidence.is_none() || model.task.has_confidence(),
+        "--min-confidence needs probabilities, but this model's task is {}; leave it out",
+        model.task.description()
+    );
     let (origin, chunks) = open_source(options, &model)?;
     let device = if has_texts && common.device == DeviceChoice::Auto && options.tier.tier.is_none()
     {
@@ -89,7 +94,13 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
 
     let labels = &predictor.config().labels.0;
     let at_once = (OUTPUTS_AT_ONCE / labels.len()).max(1);
-    let mut printer = Printer::new(BufWriter::new(io::stdout()), format, labels, options.top_k);
+    let mut printer = Printer::new(
+        BufWriter::new(io::stdout()),
+        format,
+        labels,
+        options.top_k,
+        options.min_confidence,
+    );
     let (mut tally, is_file) = (Tally::default(), options.files().is_some());
     for (index, chunk) in chunks.enumerate() {
         let chunk = chunk?;
@@ -116,7 +127,7 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
             printer.print(&chunk, records.iter().copied().zip(&predictions))?;
         }
     }
-    tally.note(&predictor.config().features);
+    tally.note(&predictor.config().features, printer.unsure);
     Ok(())
 }
 

@@ -13,14 +13,15 @@ use wgpu_attn::model::{Answer, Prediction};
 
 use crate::cli::answers;
 use crate::cli::notes::with_options;
-use crate::cli::output::{column, percent, printable};
+use crate::cli::output::cells::{EXCERPT, excerpt, excerpts, numbered, write_csv};
+use crate::cli::output::{column, percent};
 
-/// The characters of a record's texts that a table shows.
-const EXCERPT: usize = 60;
 /// Rows are printed as they come, so these columns cannot follow their content.
 const KEPT_WIDTH: usize = 12;
 const LABELS_WIDTH: usize = 36;
 const NUMBER_WIDTH: usize = 14;
+/// Stands in a table where an unsure record's label would.
+const UNSURE: &str = "?";
 const JSON_KEYS: [&str; 3] = ["record", "error", "probabilities"];
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -40,8 +41,11 @@ pub struct Printer<W> {
     out: W,
     format: Format,
     top_k: Option<usize>,
+    min_confidence: Option<f64>,
+    /// The records so far that did not reach it.
+    pub unsure: usize,
     labels: Vec<String>,
-    /// The labels as a table or CSV writes them.
+    /// The labels as a table writes them.
     cells: Vec<String>,
     /// The heading of a table's column of labels.
     heading: String,
@@ -57,18 +61,13 @@ struct Row<'a> {
     record: &'a Record,
     inputs: &'a [String],
     prediction: &'a Prediction,
+    is_unsure: bool,
 }
 
 impl Row<'_> {
     /// Unless it is simply the first of the ranking.
     fn answer(&self) -> Option<&Answer> {
         Some(self.prediction.answer()).filter(|it| !matches!(it, Answer::Label(_)))
-    }
-
-    fn probability(&self, label: usize) -> f64 {
-        self.prediction
-            .loss(label)
-            .map_or(0.0, |loss| (-loss).exp())
     }
 
     fn kept(&self) -> impl Iterator<Item = String> {
@@ -81,16 +80,20 @@ impl Row<'_> {
 }
 
 impl<W: Write> Printer<W> {
-    pub fn new(out: W, format: Format, labels: &[String], top_k: Option<usize>) -> Self {
-        let (heading, cells) = match format {
-            Format::Table => column("label", labels),
-            Format::Jsonl => Default::default(),
-            Format::Csv => (String::new(), labels.iter().map(|it| as_text(it)).collect()),
-        };
+    pub fn new(
+        out: W,
+        format: Format,
+        labels: &[String],
+        top_k: Option<usize>,
+        min_confidence: Option<f64>,
+    ) -> Self {
+        let (heading, cells) = column("label", labels);
         Self {
             out,
             format,
             top_k,
+            min_confidence,
+            unsure: 0,
             labels: labels.into(),
             cells,
             heading,
@@ -114,7 +117,10 @@ impl<W: Write> Printer<W> {
                 record: &chunk.records[index],
                 inputs: texts.unwrap_or(&number),
                 prediction,
+                is_unsure: (self.min_confidence)
+                    .is_some_and(|least| prediction.confidence() < Some(least)),
             };
+            self.unsure += usize::from(row.is_unsure && row.record.fault.is_none());
             if self.records == 1 {
                 self.start(chunk, &row)?;
             }
@@ -154,7 +160,7 @@ impl<W: Write> Printer<W> {
                     self.csv_headings(row),
                 ]
                 .concat();
-                self.write_csv(headings.iter().map(|it| as_text(it)))
+                write_csv(&mut self.out, headings.iter())
             }
             Format::Table => {
                 let kept = String::from_iter(self.kept.iter().map(|it| kept_cell(it)));
@@ -197,10 +203,11 @@ impl<W: Write> Printer<W> {
                 format!(
                     "{} {:.0} %",
                     self.cells[*it].trim_end(),
-                    100.0 * row.probability(*it)
+                    100.0 * row.prediction.probability(*it)
                 )
             };
             match answer {
+                _ if row.is_unsure => answer_cell(answer, UNSURE),
                 Answer::Labels(given) => {
                     answer_cell(answer, &Vec::from_iter(given.iter().map(label)).join(", "))
                 }
@@ -208,17 +215,15 @@ impl<W: Write> Printer<W> {
             }
         }));
         for (class, probability) in self.table_ranking(row) {
-            line += &format!("{}  {:>11}  ", self.cells[class], percent(probability));
+            let label = if row.is_unsure {
+                UNSURE
+            } else {
+                &self.cells[class]
+            };
+            line += &pad_str(label, self.heading.len(), Alignment::Left, None);
+            line += &format!("  {:>11}  ", percent(probability));
         }
-        let excerpts = row
-            .inputs
-            .iter()
-            .map(|it| excerpt(it, EXCERPT / row.inputs.len()));
-        Ok(writeln!(
-            self.out,
-            "{line}{}",
-            Vec::from_iter(excerpts).join(" ‖ ")
-        )?)
+        Ok(writeln!(self.out, "{line}{}", excerpts(row.inputs))?)
     }
 
     fn json_line(&mut self, row: &Row) -> Result<()> {
@@ -234,11 +239,8 @@ impl<W: Write> Printer<W> {
         }
         let [record, error, probabilities] = JSON_KEYS;
         let (answer, ranking) = (row.prediction.answer(), self.ranking(row, usize::MAX));
-        let given = row
-            .record
-            .fault
-            .is_none()
-            .then(|| answers::json(answer, &self.labels));
+        let is_given = row.record.fault.is_none() && !row.is_unsure;
+        let given = is_given.then(|| answers::json(answer, &self.labels));
         let mut bytes = Vec::new();
         let mut serializer = serde_json::Serializer::new(&mut bytes);
         let mut line = serializer.serialize_map(None)?;
@@ -267,6 +269,13 @@ impl<W: Write> Printer<W> {
         matches!((row.answer(), self.top_k), (Some(Answer::Labels(_)), None))
     }
 
+    /// An empty list of labels is an answer too, so CSV needs more than that to show an unsure record.
+    fn csv_confidence(&self, row: &Row) -> Option<f64> {
+        self.min_confidence
+            .and(row.answer())
+            .and(row.prediction.confidence())
+    }
+
     fn csv_headings(&self, row: &Row) -> Vec<String> {
         let mut headings = Vec::from_iter(row.answer().map(|it| answers::key(it).to_owned()));
         if self.lists_every_label(row) {
@@ -277,52 +286,31 @@ impl<W: Write> Printer<W> {
                 ranks.flat_map(|rank| ["label", "probability"].map(|it| numbered(it, rank))),
             );
         }
+        headings.extend(self.csv_confidence(row).map(|_| "confidence".into()));
         headings
     }
 
     fn csv_row(&mut self, row: &Row) -> Result<()> {
-        let mut results = Vec::from_iter(
-            row.answer()
-                .map(|it| as_text(&answers::text(it, &self.labels))),
-        );
+        let label = |answer: &Answer| match row.is_unsure {
+            true => String::new(),
+            false => answers::text(answer, &self.labels),
+        };
+        let decimal = |probability: f64| format!("{probability:.6}");
+        let mut results = Vec::from_iter(row.answer().map(label));
         if self.lists_every_label(row) {
-            results.extend((0..self.labels.len()).map(|it| format!("{:.6}", row.probability(it))));
+            let labels = 0..self.labels.len();
+            results.extend(labels.map(|it| decimal(row.prediction.probability(it))));
         } else {
-            let pair = |(label, probability): (usize, f64)| {
-                [self.cells[label].clone(), format!("{probability:.6}")]
-            };
+            let pair = |(class, share)| [label(&Answer::Label(class)), decimal(share)];
             results.extend(self.ranking(row, 1).into_iter().flat_map(pair));
         }
+        results.extend(self.csv_confidence(row).map(decimal));
         if row.record.fault.is_some() {
             results.fill(String::new());
         }
-        let inputs = (0..self.shown.len()).map(|it| row.inputs.get(it).map_or("", String::as_str));
-        let cells = row.kept().map(|it| as_text(&it)).chain(inputs.map(as_text));
-        self.write_csv(cells.chain(results))
-    }
-
-    fn write_csv(&mut self, cells: impl Iterator<Item = String>) -> Result<()> {
-        let mut writer = csv::WriterBuilder::new()
-            .buffer_capacity(512)
-            .from_writer(Vec::new());
-        writer.write_record(cells)?;
-        Ok(self.out.write_all(&writer.into_inner()?)?)
-    }
-}
-
-/// `label`, `label_2` and so on.
-fn numbered(name: &str, number: usize) -> String {
-    if number == 1 {
-        name.into()
-    } else {
-        format!("{name}_{number}")
-    }
-}
-
-fn excerpt(text: &str, characters: usize) -> String {
-    match text.char_indices().nth(characters) {
-        Some((end, _)) => printable(&text[..end]) + "…",
-        None => printable(text),
+        let inputs =
+            (0..self.shown.len()).map(|it| row.inputs.get(it).cloned().unwrap_or_default());
+        write_csv(&mut self.out, row.kept().chain(inputs).chain(results))
     }
 }
 
@@ -336,16 +324,4 @@ fn answer_cell(answer: &Answer, cell: &str) -> String {
         _ => (NUMBER_WIDTH, Alignment::Right),
     };
     pad_str(cell, width, alignment, None).into_owned() + "  "
-}
-
-/// A cell on one line that no spreadsheet takes for a formula.
-fn as_text(cell: &str) -> String {
-    let cell = printable(cell);
-    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
-    let is_number = cell.parse().is_ok_and(f64::is_finite);
-    if is_formula && !is_number {
-        format!("'{cell}")
-    } else {
-        cell
-    }
 }

@@ -29,7 +29,7 @@ impl Tally {
         }
     }
 
-    pub fn note(&self, features: &Features) {
+    pub fn note(&self, features: &Features, unsure: usize) {
         note_all(features.notes(self.cut, self.partial));
         for (what, count) in [
             (
@@ -39,6 +39,10 @@ impl Tally {
             (
                 "Unreadable records, whose results have no answer",
                 self.unreadable,
+            ),
+            (
+                "Records below --min-confidence, which have no label",
+                unsure,
             ),
         ] {
             if count > 0 {

@@ -12,7 +12,7 @@ use wgpu_attn::fit::{HeldOut, Outcome};
 use wgpu_attn::model::{Answer, Evaluation, Figure, Mistake, Predictor};
 
 use super::output::{OutputFile, note, percent, printable};
-use super::{answers, eval};
+use super::{answers, scores};
 pub(super) use place::{claim, remove_from};
 
 const TEMPLATE: &str = include_str!("report.html");
@@ -37,11 +37,14 @@ pub(super) fn write(file: &OutputFile, outcome: &mut Outcome) -> bool {
 /// The first of the scores is shown in detail.
 fn render(outcome: &mut Outcome, quotes: bool) -> Result<String> {
     let score = |(held_out, evaluation): &(HeldOut, Evaluation)| {
-        let figure = |it: &Figure| json!({"title": it.title, "value": answers::figure(it)});
+        let figure = |it: &Figure| {
+            let value = scores::value(it, evaluation.examples());
+            json!({"title": it.title, "value": value, "context": scores::context(it)})
+        };
         json!({
             "name": held_out.name,
             "figures": Value::from_iter(evaluation.figures().iter().map(figure)),
-            "details": eval::in_full(evaluation, &held_out.labels.0),
+            "details": scores::in_full(evaluation, &held_out.labels.0),
         })
     };
     let mut page = json!({
@@ -57,6 +60,7 @@ fn render(outcome: &mut Outcome, quotes: bool) -> Result<String> {
     }
     let mut templates = Environment::new();
     templates.add_filter("percent", percent);
+    templates.add_filter("share_of", scores::share);
     templates.add_filter("printable", printable);
     templates.add_filter("decimal", |it: f64| format!("{it:.3}"));
     templates.add_filter("title", |it: &str| it[..1].to_uppercase() + &it[1..]);

@@ -15,10 +15,14 @@ use wgpu_attn::{Device, Error, FutureExt};
 
 use super::notes::Notes;
 use super::output::{OutputFile, device_json, note, say};
-use super::{Common, answers, eval, report};
+use super::{Common, report, scores};
 pub(super) use built_in::BuiltIn;
-pub(super) use options::Options;
-use progress::{Stage, Watcher};
+pub(super) use options::{Choices, Options};
+use progress::Stage;
+pub(super) use progress::Watcher;
+
+/// Fewer texts than this hold too little of their language to learn it from them alone.
+const FEW_TEXTS: usize = 2_000;
 
 /// Ends a run that was asked to stop, and has been saved.
 #[derive(Debug, thiserror::Error)]
@@ -39,7 +43,8 @@ pub(super) fn run(options: Options, common: &Common) -> Result<()> {
         // Only the job knows the data of a run that is resumed.
         job.settings().check_outside_data(report.path(), "report")?;
     }
-    let device = common.open(options.tier, job.settings().precision)?;
+    let device = common.open(options.choices.tier, job.settings().precision)?;
+    let is_from_scratch = job.settings().from.is_none();
     let mut watcher = Watcher::new()?;
     let outcome = job.fit(&device, &mut watcher).block_on();
     let stage = watcher.finish();
@@ -48,6 +53,9 @@ pub(super) fn run(options: Options, common: &Common) -> Result<()> {
     // From here on a signal ends the process, and should leave no lock behind.
     drop(destination);
 
+    if is_from_scratch {
+        suggest_pretrained(&outcome);
+    }
     let report = report.filter(|file| report::write(file, &mut outcome));
     if report.as_ref().is_some_and(OutputFile::is_standard_output) {
         return Ok(());
@@ -56,6 +64,15 @@ pub(super) fn run(options: Options, common: &Common) -> Result<()> {
     match common.json {
         true => Ok(say!("{}", as_json(&outcome, &device, &folder, report))?),
         false => outcome.scores.iter().try_for_each(print_score),
+    }
+}
+
+fn suggest_pretrained(outcome: &Outcome) {
+    if outcome.model.config.features.are_texts() && outcome.examples < FEW_TEXTS {
+        note!(
+            "With so few texts, a pretrained encoder is usually more accurate: add --from sentence-transformers/all-MiniLM-L6-v2, \
+             or for other languages than English --from sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+        );
     }
 }
 
@@ -102,7 +119,7 @@ fn cut_short(
 
 fn as_json(outcome: &Outcome, device: &Device, folder: &Path, report: Option<&Path>) -> Value {
     let score = |(held_out, evaluation): &(HeldOut, Evaluation)| {
-        let mut score = eval::summary(evaluation);
+        let mut score = scores::summary(evaluation);
         score["name"] = held_out.name.clone().into();
         score
     };
@@ -126,17 +143,5 @@ fn as_json(outcome: &Outcome, device: &Device, folder: &Path, report: Option<&Pa
 }
 
 fn print_score((HeldOut { name, .. }, evaluation): &(HeldOut, Evaluation)) -> Result<()> {
-    let figures = evaluation
-        .figures()
-        .iter()
-        .filter(|it| it.is_main)
-        .map(|it| {
-            let width = if it.is_share { 8 } else { 0 };
-            format!("{} {:>width$}   ", it.title, answers::figure(it))
-        });
-    Ok(say!(
-        "{name:<11} {}{} examples",
-        String::from_iter(figures),
-        evaluation.examples()
-    )?)
+    Ok(say!("{name:<11} {}", scores::line(evaluation))?)
 }

@@ -77,13 +77,47 @@ pub struct Options {
     /// Save a checkpoint after this many steps, besides the one each minute
     #[arg(long, value_name = "STEPS", value_parser = positive)]
     checkpoint_every: Option<usize>,
+    /// A second labelled file to evaluate on
+    #[arg(long, value_name = "FILE", requires = "data", help_heading = "Data")]
+    test: Option<PathBuf>,
+    #[command(flatten)]
+    pub choices: Choices,
+
+    /// The rows of the table [default: 256]
+    #[arg(long, conflicts_with_all = ["data", "from"], value_parser = positive, help_heading = "The max-index task")]
+    size: Option<usize>,
+    /// The rows in a training example [default: 8]
+    #[arg(long, conflicts_with_all = ["data", "from"], value_parser = positive, help_heading = "The max-index task")]
+    seq_len: Option<usize>,
+    /// The number of classes [default: 3]
+    #[arg(long, conflicts_with_all = ["data", "from"], value_parser = positive, help_heading = "The max-index task")]
+    classes: Option<usize>,
+    /// The length of the second evaluation [default: 12]
+    #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
+    eval_seq_len: Option<usize>,
+}
+
+impl Options {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            test: self.test.as_ref().map(DataFile::at),
+            checkpoint_every: self.checkpoint_every,
+            size: self.size,
+            seq_len: self.seq_len,
+            classes: self.classes,
+            eval_seq_len: self.eval_seq_len,
+            ..self.choices.settings(&self.data)
+        }
+    }
+}
+
+// How a file is read, and a model of it built and trained. `audit` has these too.
+#[derive(Args)]
+pub struct Choices {
     /// Decides the split, the first weights, the order of the examples and dropout [default: 0]
     #[arg(long)]
     seed: Option<u64>,
 
-    /// A second labelled file to evaluate on
-    #[arg(long, value_name = "FILE", requires = "data", help_heading = "Data")]
-    test: Option<PathBuf>,
     /// The share of each class to hold out for validation; 0 for none [default: 0.1]
     #[arg(long, value_name = "FRACTION", requires = "data", value_parser = below_one::<f64>, help_heading = "Data")]
     validation: Option<f64>,
@@ -100,7 +134,7 @@ pub struct Options {
     max_len: Option<usize>,
 
     /// Start from a saved model or a pretrained BERT-family encoder: a folder, or a Hugging Face name
-    #[arg(long, value_name = "DIR_OR_HUB_NAME", conflicts_with_all = ["model", "dim", "heads", "layers", "size", "seq_len", "classes"], help_heading = "Model")]
+    #[arg(long, value_name = "DIR_OR_HUB_NAME", conflicts_with_all = ["model", "dim", "heads", "layers"], help_heading = "Model")]
     from: Option<PathBuf>,
     /// Leave a pretrained encoder's embeddings and this many of its lowest layers as they are
     #[arg(long, value_name = "LAYERS", requires = "from", help_heading = "Model")]
@@ -153,26 +187,12 @@ pub struct Options {
     precision: Option<Precision>,
     #[command(flatten, next_help_heading = "Training")]
     pub tier: TierOption,
-
-    /// The rows of the table [default: 256]
-    #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
-    size: Option<usize>,
-    /// The rows in a training example [default: 8]
-    #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
-    seq_len: Option<usize>,
-    /// The number of classes [default: 3]
-    #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
-    classes: Option<usize>,
-    /// The length of the second evaluation [default: 12]
-    #[arg(long, conflicts_with = "data", value_parser = positive, help_heading = "The max-index task")]
-    eval_seq_len: Option<usize>,
 }
 
-impl Options {
-    pub fn settings(&self) -> Settings {
+impl Choices {
+    pub fn settings(&self, data: &[PathBuf]) -> Settings {
         Settings {
-            data: DataFile::at_all(&self.data),
-            test: self.test.as_ref().map(DataFile::at),
+            data: DataFile::at_all(data),
             reading: ReadOptions {
                 group_column: self.group_column.clone(),
                 ..self.reading.options(Default::default())
@@ -202,11 +222,7 @@ impl Options {
                 Tier::F16 => Precision::F16,
                 _ => Precision::F32,
             })),
-            checkpoint_every: self.checkpoint_every,
-            size: self.size,
-            seq_len: self.seq_len,
-            classes: self.classes,
-            eval_seq_len: self.eval_seq_len,
+            ..Settings::default()
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Watches a run: a progress bar on a terminal, a line for each tenth of it in a log, and signals.
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -12,10 +12,11 @@ use wgpu_attn::train::{Run, Trainer};
 use super::signals::StopSignals;
 use crate::cli::notes::Notes;
 use crate::cli::output::note;
-use crate::cli::{answers, report};
+use crate::cli::{report, scores};
 
-pub(super) struct Watcher {
+pub struct Watcher {
     progress: Option<Progress>,
+    shows_progress: bool,
     signals: StopSignals,
     stage: Stage,
 }
@@ -32,13 +33,24 @@ impl Watcher {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
             progress: None,
+            shows_progress: true,
             signals: StopSignals::catch()?,
             stage: Stage::Starting,
         })
     }
 
+    /// For several runs that save nothing: a log gets no line of them, and a signal ends the process.
+    pub fn bar_only() -> Self {
+        Self {
+            progress: None,
+            shows_progress: io::stderr().is_terminal(),
+            signals: StopSignals::default(),
+            stage: Stage::Starting,
+        }
+    }
+
     /// Clears the bar, and leaves signals to end the process.
-    pub fn finish(self) -> Stage {
+    pub(super) fn finish(self) -> Stage {
         self.stage
     }
 }
@@ -53,6 +65,7 @@ impl Observer for Watcher {
     fn progress(&mut self, run: &Run) {
         self.stage = Stage::Training;
         match &mut self.progress {
+            _ if !self.shows_progress => {}
             Some(progress) => progress.show(run),
             None => self.progress = Some(Progress::new(run.trainer())),
         }
@@ -126,9 +139,10 @@ fn message(run: &Run) -> String {
             .last()
             .map(|it| format!("loss {:.4}", it.loss)),
     );
+    // In whole per cent, which any number of rows supports.
     parts.extend(
         run.headline()
-            .map(|it| format!("validation {} {}", it.title, answers::figure(&it))),
+            .map(|it| format!("validation {} {}", it.title, scores::value(&it, 0))),
     );
     parts.join("  ")
 }

@@ -26,6 +26,9 @@ use super::wording::NO_EXAMPLES;
 use super::{LabelForm, Layout, Problem, Request};
 use columns::Columns;
 
+/// Gives every record's values in some columns, which are in order.
+type Read = Box<dyn FnOnce(Vec<usize>) -> Result<Run<Fields>, Problem>>;
+
 /// A table whose columns are not chosen yet.
 pub struct Table {
     format: &'static str,
@@ -36,8 +39,7 @@ pub struct Table {
     /// The cells of the first records.
     sample: Vec<Vec<String>>,
     notes: Vec<String>,
-    /// Gives every record's values in these columns, which are in order.
-    read: Box<dyn FnOnce(Vec<usize>) -> Result<Run<Fields>, Problem>>,
+    read: Read,
 }
 
 /// One record's values in the columns that were asked for.

@@ -284,7 +284,7 @@ impl Scorer for Sums {
         it.figures = vec![
             Figure::share("micro_f1", "micro-F1", self.labels.micro_f1()),
             Figure::share("macro_f1", "macro-F1", it.macro_f1()),
-            Figure::share("exact_match", "exact match", it.accuracy()).minor(),
+            Figure::accuracy("exact_match", "exact match", &it).minor(),
             Figure::number("loss", "loss", self.loss / it.examples() as f64),
         ];
         it
