@@ -162,7 +162,10 @@ fn read(
     let mut of_bytes = |array: ByteArray| {
         text_bytes += array.len();
         match is_text {
-            true => Field::Str(String::from_utf8_lossy(array.data()).into()),
+            true => Field::Str(match array.as_utf8() {
+                Ok(text) => text.into(),
+                Err(_) => String::from_utf8_lossy(array.data()).into(),
+            }),
             false => Field::convert_byte_array(leaf, array).unwrap_or(Field::Null),
         }
     };
