@@ -43,6 +43,11 @@ impl Wide {
         self.examples.len()
     }
 
+    /// Whether every example has all of so many features.
+    pub fn is_dense(&self, width: usize) -> bool {
+        self.examples.iter().all(|(terms, _)| terms.len() == width)
+    }
+
     pub fn terms(&self, example: usize) -> &[(u32, f32)] {
         &self.terms[self.examples[example].0.clone()]
     }

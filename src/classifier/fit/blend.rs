@@ -15,6 +15,8 @@ const FEWEST_TO_CALIBRATE: usize = 60;
 const FOLDS: usize = 5;
 /// Cross-validation ends once it has scored so many examples.
 const ENOUGH_TO_CALIBRATE: usize = 1000;
+/// Each is a tenth of the one before.
+const MOST_COSTS: usize = 4;
 /// With this many validation examples, the share that is best for them is half believed.
 const EXAMPLES_TO_TRUST: f64 = 40.0;
 /// Few numbers are fitted, so a sample with this many outputs is enough.
@@ -62,7 +64,7 @@ pub(super) async fn blend(
         is_balanced: recipe.class_weights == ClassWeights::Balanced,
         seed: recipe.seed,
     };
-    let blender = Blender {
+    let mut blender = Blender {
         network,
         rows,
         wide,
@@ -73,6 +75,9 @@ pub(super) async fn blend(
     let (mut sharpness, mut temperature, mut first) = ([1.0; 2], 1.0, None);
 
     let is_small = rows.validation.len() < FEWEST_TO_CALIBRATE;
+    if matches!(blender.truths, Truths::Number(_)) && wide.is_dense(settings.width) {
+        blender.lower_cost(is_small)?;
+    }
     if is_small && let Some((scores, truths)) = blender.cross_validated() {
         sharpness[1] = task.rules_mut().calibrate(&scores, &truths)?.recip();
     }
@@ -152,6 +157,35 @@ impl Blender<'_> {
             }
         }
         Some((scores, self.truths.subset(&scored)))
+    }
+
+    /// Dense features can fit any noise in numbers, so the cost falls for as long as unseen examples gain.
+    fn lower_cost(&mut self, is_small: bool) -> Result<()> {
+        let mut best = (f64::MAX, self.aim.settings.cost);
+        for _ in 0..MOST_COSTS {
+            match self.unseen_loss(is_small)? {
+                Some(loss) if loss < best.0 => best = (loss, self.aim.settings.cost),
+                _ => break,
+            }
+            self.aim.settings.cost /= 10.0;
+        }
+        self.aim.settings.cost = best.1;
+        Ok(())
+    }
+
+    /// That of the linear path alone, unless there are too few examples to tell.
+    fn unseen_loss(&self, is_small: bool) -> Result<Option<f64>> {
+        let held = &self.rows.validation;
+        let scored = match is_small {
+            true => self.cross_validated(),
+            false => {
+                let linear = self.fit(|row| held.binary_search(&row).is_err());
+                Some((self.scores(&linear, held), self.truths.subset(held)))
+            }
+        };
+        let evaluation =
+            scored.map(|(scores, truths)| self.network.task.score(&scores, &truths, 1.0));
+        Ok(evaluation.transpose()?.map(|it| it.loss()))
     }
 
     /// The attention's share, in tenths, by the measure that chose its epoch.

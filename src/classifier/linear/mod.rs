@@ -3,6 +3,7 @@
 //! With the features fixed the problem is convex, and a solver on the host reaches in a second what
 //! gradient steps would not in minutes. Prediction runs the table on the device, like any other layer.
 
+mod gram;
 mod solver;
 
 use rayon::prelude::*;

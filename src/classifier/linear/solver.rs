@@ -6,7 +6,7 @@
 
 use std::array;
 
-use super::Aim;
+use super::{Aim, gram};
 use crate::classifier::encoders::Wide;
 use crate::classifier::tasks::{Truths, shuffled};
 use crate::seed::derive_seed;
@@ -26,6 +26,8 @@ pub struct Problem<'a> {
     scales: Vec<f32>,
     /// Each example's `‖x‖²` with its 1 for the bias, and `1 / (2 · cost)`.
     examples: Vec<[f32; 2]>,
+    /// With them, the steps keep each example's scores up to date in place of the weights.
+    products: Option<Vec<f32>>,
 }
 
 impl<'a> Problem<'a> {
@@ -67,6 +69,7 @@ impl<'a> Problem<'a> {
             wide,
             truths,
             aim,
+            products: gram::products(wide, &scales),
             scales,
             examples,
         }
@@ -76,6 +79,8 @@ impl<'a> Problem<'a> {
     pub fn solve(&self, first: usize) -> Vec<Lanes> {
         let (count, width) = (self.wide.len(), self.aim.settings.width);
         let (mut weights, mut alphas) = (vec![[0.0; LANES]; width + 1], vec![[0.0; LANES]; count]);
+        let mut scores = self.products.as_ref().map(|_| alphas.clone());
+        let state = scores.as_mut().unwrap_or(&mut weights);
         // An example that is far on its right side is left alone until the others have settled.
         let mut is_resting = vec![false; count];
         let mut has_all = true;
@@ -83,8 +88,7 @@ impl<'a> Problem<'a> {
             let mut worst = 0.0_f32;
             for example in shuffled(count, derive_seed(self.aim.seed, pass as u64)) {
                 if has_all || !is_resting[example] {
-                    let (gap, is_far) =
-                        self.step(example, first, &mut alphas[example], &mut weights);
+                    let (gap, is_far) = self.step(example, first, &mut alphas[example], state);
                     (worst, is_resting[example]) = (worst.max(gap), is_far && pass > 0);
                 }
             }
@@ -92,6 +96,9 @@ impl<'a> Problem<'a> {
                 break;
             }
             has_all = worst < TOLERANCE;
+        }
+        if self.products.is_some() {
+            (0..count).for_each(|it| self.add_to_weights(it, alphas[it], &mut weights));
         }
         weights
     }
@@ -102,15 +109,13 @@ impl<'a> Problem<'a> {
         example: usize,
         first: usize,
         alphas: &mut Lanes,
-        weights: &mut [Lanes],
+        state: &mut [Lanes],
     ) -> (f32, bool) {
-        let (terms, [norm, softness]) = (self.wide.terms(example), self.examples[example]);
-        let bias = weights.len() - 1;
-        let mut scores = weights[bias];
-        for (feature, value) in terms {
-            let row = &weights[*feature as usize];
-            scores = array::from_fn(|lane| scores[lane] + value * row[lane]);
-        }
+        let [norm, softness] = self.examples[example];
+        let scores = match self.products {
+            Some(_) => state[example],
+            None => self.scores(example, state),
+        };
         let (targets, has_margins) = self.targets(example, first);
         let (mut changes, mut is_far) = ([0.0; LANES], has_margins);
         for lane in 0..LANES.min(self.aim.outputs - first) {
@@ -125,16 +130,36 @@ impl<'a> Problem<'a> {
             is_far &= alphas[lane] == 0.0 && target * scores[lane] > 1.0 + TOLERANCE;
         }
         if changes != [0.0; LANES] {
-            let scaled = terms
-                .iter()
-                .map(|(it, value)| (*it as usize, value * self.scales[*it as usize]));
-            for (feature, value) in scaled.chain([(bias, 1.0)]) {
-                let row = &mut weights[feature];
-                *row = array::from_fn(|lane| row[lane] + value * changes[lane]);
+            match &self.products {
+                Some(all) => {
+                    let products = &all[example * state.len()..];
+                    for (row, product) in state.iter_mut().zip(products) {
+                        *row = array::from_fn(|lane| row[lane] + product * changes[lane]);
+                    }
+                }
+                None => self.add_to_weights(example, changes, state),
             }
         }
         let largest = changes.iter().fold(0.0_f32, |most, it| most.max(it.abs()));
         (largest * (norm + softness), is_far)
+    }
+
+    fn scores(&self, example: usize, weights: &[Lanes]) -> Lanes {
+        let mut scores = weights[weights.len() - 1];
+        for (feature, value) in self.wide.terms(example) {
+            let row = &weights[*feature as usize];
+            scores = array::from_fn(|lane| scores[lane] + value * row[lane]);
+        }
+        scores
+    }
+
+    fn add_to_weights(&self, example: usize, changes: Lanes, weights: &mut [Lanes]) {
+        let scaled = (self.wide.terms(example).iter())
+            .map(|(it, value)| (*it as usize, value * self.scales[*it as usize]));
+        for (feature, value) in scaled.chain([(weights.len() - 1, 1.0)]) {
+            let row = &mut weights[feature];
+            *row = array::from_fn(|lane| row[lane] + value * changes[lane]);
+        }
     }
 
     /// Also whether they are margins, which it costs nothing to pass.
