@@ -10,6 +10,7 @@ import json
 import re
 import struct
 from base64 import b64decode
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -75,14 +76,34 @@ class SavedEncoder:
                 vectors.append(vector(word) + types[2 * number + is_shared])
         return add_positions(torch.stack(vectors), 0.1)
 
-    def project(self, line: str) -> Tensor:
+    def steps(self, line: str) -> Tensor:
         channels = [list(map(float, it.split(","))) for it in line.split(":")[:-1]]
         features = self.config["features"]
         x, mean, deviation = (
             torch.tensor(it, dtype=torch.float64)
             for it in (channels, features["mean"], features["deviation"])
         )
-        return add_positions(self.linear("projection", (x.T - mean) / deviation), 1.0)
+        return (x.T - mean) / deviation
+
+    def project(self, tokens: Tensor) -> Tensor:
+        return add_positions(self.linear("projection", tokens), 1.0)
+
+    def predict_filtered(self, line: str) -> str:
+        """It follows docs/series.md."""
+        x, front_end = self.steps(line).float(), self.config["features"]["front_end"]
+        count = min(len(x), front_end["tokens"])
+        stretches = [slice(*it) for it in pairwise(i * len(x) // count for i in range(count + 1))]
+        columns, pooled = [x.double()], []
+        for group in front_end["groups"]:
+            above, reach = passes(group, x).double(), 4 * group["dilation"]
+            if group["in_tokens"]:
+                columns.append(2 * above[0].mean(0)[:, None] - 1)
+            shares = above.mean(-1)
+            if len(x) > 2 * reach:
+                shares[1::2] = above[1::2, :, reach:-reach].mean(-1)
+            pooled.append((shares.flatten() - unpack(group["mean"])) / unpack(group["deviation"]))
+        tokens = torch.stack([torch.cat(columns, 1)[it].mean(0) for it in stretches])
+        return self.predict(self.project(tokens), torch.cat(pooled) @ self.weights["linear.weight"])
 
     def layer(self, name: str, x: Tensor) -> Tensor:
         normed = self.norm(f"{name}.attention_norm", x)
@@ -99,10 +120,10 @@ class SavedEncoder:
         hidden = functional.gelu(self.linear(f"{name}.feed_forward.up", normed))
         return x + self.linear(f"{name}.feed_forward.down", hidden)
 
-    def predict(self, x: Tensor) -> str:
+    def predict(self, x: Tensor, linear_path: Tensor | float = 0.0) -> str:
         for index in range(self.config["architecture"]["layers"]):
             x = self.layer(f"layers.{index}", x)
-        logits = self.linear("classifier", self.norm("norm", x).mean(0))
+        logits = self.linear("classifier", self.norm("norm", x).mean(0)) + linear_path
         task = self.config.get("task", {"kind": "single"})
         outputs = logits / self.config["temperature"]
         outputs = outputs * task.get("deviation", 1) + task.get("mean", 0) + task.get("offset", 0)
@@ -112,6 +133,27 @@ class SavedEncoder:
         (self.folder / "expected.jsonl").write_text("".join(map(self.predict, examples)))
         if self.config["format_version"] == 1:
             write_attention(self.folder, self.attention[: self.config["architecture"]["layers"]])
+
+
+def unpack(text: str) -> Tensor:
+    return torch.tensor([it for (it,) in struct.iter_unpack("<f", b64decode(text))])
+
+
+def passes(group: dict[str, Any], x: Tensor) -> Tensor:
+    """[filters, thresholds, steps]: whether the response is above the threshold."""
+    signal, dilation = x[:, group["channels"]].sum(1), group["dilation"]
+    if group["view"] == "changes":
+        signal = signal.diff(prepend=signal[:1])
+    if group["view"] == "means":
+        padded = functional.pad(signal, (dilation // 2, (dilation - 1) // 2))
+        signal = padded.unfold(0, dilation, 1).mean(1)
+    taps = unpack(group["taps"]).view(-1, 1, 9)
+    responses = functional.conv1d(signal[None], taps, padding=4 * dilation, dilation=dilation)
+    return responses[:, None] > unpack(group["thresholds"]).view(-1, 4, 1)
+
+
+def read_series(name: str) -> list[str]:
+    return (TESTS / "inputs" / name).read_text().split("@data")[1].split()
 
 
 def answer(task: dict[str, Any], labels: list[str], outputs: Tensor) -> str:
@@ -169,8 +211,10 @@ def main() -> None:
         texts = [row["text"] for row in csv.DictReader(file)]
     text.write([text.embed(it) for it in texts])
     write_pretrained(texts)
-    data = (TESTS / "inputs" / "unequal_lengths.ts").read_text().split("@data")[1]
-    vectors.write([vectors.project(line) for line in data.split()])
+    vectors.write([vectors.project(vectors.steps(it)) for it in read_series("unequal_lengths.ts")])
+    series = SavedEncoder("series")
+    lines = map(series.predict_filtered, read_series("waves.ts"))
+    (series.folder / "expected.jsonl").write_text("".join(lines))
     with (TESTS / "inputs" / "tagged.csv").open(encoding="utf-8") as file:
         pairs = [(row["subject"], row["body"]) for row in csv.DictReader(file)]
     for task in ("labels", "number"):

@@ -23,6 +23,7 @@ mod records;
 mod report;
 mod resume;
 mod saved_models;
+mod series;
 mod split;
 mod tasks;
 mod tokenizers;

@@ -39,8 +39,13 @@ pub(crate) enum Tokens {
         types: Vec<u8>,
         tokenizer: Arc<Tokenizer>,
     },
-    /// `[tokens, width]`
-    Vectors { values: Vec<f32>, width: usize },
+    Vectors {
+        /// `[tokens, width]`
+        values: Vec<f32>,
+        width: usize,
+        /// Each token's steps within its example, unless each is one step.
+        stretches: Option<Vec<Range<usize>>>,
+    },
 }
 
 impl Dataset {
@@ -100,6 +105,18 @@ impl Dataset {
         self.examples.iter().map(Range::len)
     }
 
+    /// Like [`Self::lengths`], but a series counts its steps.
+    pub(crate) fn input_lengths(&self) -> impl Iterator<Item = usize> {
+        let length = |tokens: &Range<usize>| match &*self.tokens {
+            Tokens::Vectors {
+                stretches: Some(all),
+                ..
+            } => all[tokens.clone()].last().map_or(0, |it| it.end),
+            _ => tokens.len(),
+        };
+        self.examples.iter().map(length)
+    }
+
     /// The most tokens of one example.
     pub fn longest(&self) -> usize {
         self.lengths().max().unwrap_or(0)
@@ -124,7 +141,7 @@ impl Dataset {
         self.truths.as_ref().ok_or_else(unlabelled)
     }
 
-    /// An example's tokens for a reader: its words, its rows of the table, or its steps' numbers.
+    /// An example's tokens for a reader: its words, its rows of the table, or its steps, such as `9-16`.
     pub fn token_names(&self, example: usize) -> Vec<String> {
         let tokens = self.examples.get(example).cloned().unwrap_or_default();
         let name = |(step, token): (usize, usize)| match &*self.tokens {
@@ -133,7 +150,10 @@ impl Dataset {
                 words, spellings, ..
             } => spellings[words[token] as usize].clone(),
             Tokens::Subwords { ids, tokenizer, .. } => tokenizer.spelling(ids[token]),
-            Tokens::Vectors { .. } => (step + 1).to_string(),
+            Tokens::Vectors { stretches, .. } => match stretches.as_ref().map(|it| &it[token]) {
+                Some(steps) if steps.len() > 1 => format!("{}-{}", steps.start + 1, steps.end),
+                one => one.map_or(step + 1, |it| it.end).to_string(),
+            },
         };
         tokens.enumerate().map(name).collect()
     }
@@ -170,7 +190,7 @@ impl Dataset {
                 Tokens::Rows(tokens)
                 | Tokens::Words { words: tokens, .. }
                 | Tokens::Subwords { ids: tokens, .. } => &tokens[example],
-                Tokens::Vectors { values, width } => {
+                Tokens::Vectors { values, width, .. } => {
                     bytemuck::cast_slice(&values[example.start * width..example.end * width])
                 }
             });

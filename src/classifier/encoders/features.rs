@@ -105,6 +105,7 @@ impl Features {
     pub(crate) fn wide(&self) -> Option<WideSettings> {
         match self {
             Self::Text(text) => text.wide(),
+            Self::Vectors(series) => series.wide(),
             _ => None,
         }
     }
@@ -133,7 +134,7 @@ impl Features {
         }
     }
 
-    /// The tokens of an example that count, if there is a limit.
+    /// The tokens of a text or the steps of a series that count, if there is a limit.
     pub fn max_len(&self) -> Option<usize> {
         match self {
             Self::MaxIndex(_) => None,
@@ -192,9 +193,13 @@ impl Features {
     pub fn notes(&self, cut: usize, partial: usize) -> impl Iterator<Item = String> {
         let most = self.max_len().filter(|_| cut > 0);
         let texts = self.texts().filter(|_| partial > 0);
+        let unit = match self {
+            Self::Vectors(_) => "steps",
+            _ => "tokens",
+        };
         let notes = [
             most.map(|most| {
-                format!("Examples cut to their first {most} tokens (`max_len` in training): {cut}")
+                format!("Examples cut to their first {most} {unit} (`max_len` in training): {cut}")
             }),
             texts.map(|texts| {
                 format!("Examples with only some of the model's {texts} texts: {partial}")

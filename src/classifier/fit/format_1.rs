@@ -18,6 +18,7 @@ pub(super) const DEFAULTS: Defaults = Defaults {
     pieces: PieceChoice::Format1,
     has_linear_path: false,
     keeps_copies_together: false,
+    gives_series_a_front_end: false,
 };
 
 pub(super) fn settings(command: &[String]) -> Option<Settings> {

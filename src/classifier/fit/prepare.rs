@@ -23,6 +23,7 @@ pub(super) struct Defaults {
     pub pieces: PieceChoice,
     pub has_linear_path: bool,
     pub keeps_copies_together: bool,
+    pub gives_series_a_front_end: bool,
 }
 
 pub(super) const DEFAULTS: Defaults = Defaults {
@@ -30,6 +31,7 @@ pub(super) const DEFAULTS: Defaults = Defaults {
     pieces: PieceChoice::Shared,
     has_linear_path: true,
     keeps_copies_together: true,
+    gives_series_a_front_end: true,
 };
 
 fn default_recipe(model: &Model, examples: usize, tokens: usize) -> Result<Recipe> {
@@ -271,9 +273,19 @@ impl Base {
                     settings.max_len,
                     architecture.dim(),
                 );
+                let mut features = features.map_err(in_file)?;
+                if defaults.gives_series_a_front_end
+                    && let (
+                        Architecture::Encoder(_),
+                        Features::Vectors(series),
+                        Inputs::Vectors(all),
+                    ) = (architecture, &mut features, &file.inputs)
+                {
+                    series.learn_front_end(all, &training, seed)?;
+                }
                 let config = Config {
                     architecture,
-                    features: features.map_err(in_file)?,
+                    features,
                     labels,
                 };
                 let mut model = Model {

@@ -195,7 +195,7 @@ pub(super) fn encode(
     let (data, cut) = features
         .encode(&file.inputs)
         .map_err(|it| it.within(name))?;
-    let mut lengths = Vec::from_iter(data.lengths().filter(|length| *length > 0));
+    let mut lengths = Vec::from_iter(data.input_lengths().filter(|length| *length > 0));
     lengths.sort_unstable();
     if let (Some(shortest), Some(longest)) = (lengths.first(), lengths.last()) {
         let (unit, median) = (features.unit(), lengths[lengths.len() / 2]);

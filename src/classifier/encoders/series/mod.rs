@@ -1,20 +1,31 @@
-//! Sequences of vectors: each step is a token, standardised by the training rows.
+//! Sequences of vectors, standardised by the training rows. A token is a stretch of steps as a front end
+//! of filters sees it, or without one a step.
+
+mod filters;
+mod front_end;
+mod numbers;
+mod steps;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Architecture, Dataset, Encode, Encoder, Feed, Tokens};
+use super::{Architecture, Dataset, Encode, Encoder, Feed, Tokens, WideSettings};
 use crate::classifier::files::VectorSequences;
 use crate::classifier::recipe::{Recipe, epochs};
 use crate::error::ensure;
 use crate::{Graph, Implementation, Result, Sequences, Tensor};
+use front_end::FrontEnd;
+use numbers::Moments;
+use steps::Series;
 
-/// Each feature's mean and spread in the training rows.
+/// Each feature's mean and spread in the training rows, and any filters that were fitted to them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct VectorFeatures {
     /// Steps past this many are ignored.
     pub max_len: Option<usize>,
     pub(crate) mean: Vec<f64>,
     pub(crate) deviation: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    front_end: Option<FrontEnd>,
 }
 
 impl Encode for (&Architecture, &VectorFeatures) {
@@ -25,9 +36,9 @@ impl Encode for (&Architecture, &VectorFeatures) {
         implementation: Implementation,
     ) -> Result<(Feed, Tensor)> {
         let (layers, features) = self;
-        let x = graph.vectors(sequences, features.mean.len())?;
+        let x = graph.vectors(sequences, features.token_width())?;
         let feed: Feed = Box::new(move |batch, chosen| {
-            let Tokens::Vectors { values, width } = chosen.all else {
+            let Tokens::Vectors { values, width, .. } = chosen.all else {
                 return None;
             };
             let steps = chosen
@@ -43,7 +54,12 @@ impl Encode for (&Architecture, &VectorFeatures) {
     }
 
     fn recipe(&self, examples: usize) -> Recipe {
-        recipe(examples)
+        let mut recipe = recipe(examples);
+        if self.1.token_width() > self.1.mean.len() {
+            // Filters have done much of the work.
+            recipe.epochs = epochs(examples, 600.0, 60);
+        }
+        recipe
     }
 }
 
@@ -68,7 +84,7 @@ impl VectorFeatures {
             self.mean.len() == self.deviation.len() && self.deviation.iter().all(|it| *it > 0.0),
             "each feature needs a mean, and a deviation above 0"
         );
-        Ok(())
+        (self.front_end.iter()).try_for_each(|it| it.check(self.mean.len()))
     }
 
     pub(super) fn learn(
@@ -77,31 +93,59 @@ impl VectorFeatures {
         max_len: Option<usize>,
     ) -> Result<Self> {
         let (examples, width) = (cut(sequences, max_len)?, sequences.features);
-        let steps = || rows.iter().flat_map(|row| examples[*row].chunks(width));
-        let count = steps().count().max(1) as f64;
-        let means_of = |term: &dyn Fn(usize, f64) -> f64| {
-            let mut means = vec![0.0; width];
-            for step in steps() {
-                for (feature, value) in step.iter().enumerate() {
-                    means[feature] += term(feature, f64::from(*value));
-                }
-            }
-            means.into_iter().map(|sum| sum / count).collect::<Vec<_>>()
-        };
-        let mean = means_of(&|_, value| value);
-        let variance = means_of(&|feature, value| (value - mean[feature]).powi(2));
-        // A feature that never varies is left at its scale.
-        let deviation = variance
-            .into_iter()
-            .map(|it| if it > 0.0 { it.sqrt() } else { 1.0 });
+        let steps = rows.iter().flat_map(|row| examples[*row].chunks(width));
+        let Moments { mean, deviation } = Moments::of(steps, width);
         Ok(Self {
             max_len,
-            deviation: deviation.collect(),
             mean,
+            deviation,
+            front_end: None,
         })
     }
 
+    /// Gives it a front end, for the rows that it has learned from.
+    pub(crate) fn learn_front_end(
+        &mut self,
+        sequences: &VectorSequences,
+        rows: &[usize],
+        seed: u64,
+    ) -> Result<()> {
+        let (values, lengths) = self.standardise(sequences)?;
+        let all = self.series(&values, &lengths);
+        let training = rows.iter().map(|row| all[*row]).filter(|it| it.len() > 0);
+        self.front_end = Some(FrontEnd::learn(training.collect(), seed));
+        Ok(())
+    }
+
     pub(super) fn encode(&self, sequences: &VectorSequences) -> Result<(Dataset, usize)> {
+        let (values, lengths) = self.standardise(sequences)?;
+        let pairs = lengths.iter().zip(&sequences.lengths);
+        let were_cut = pairs.filter(|(kept, all)| kept < all).count();
+        let (width, stretches) = (self.token_width(), None);
+        let data = match &self.front_end {
+            Some(front_end) => front_end.encode(&self.series(&values, &lengths), width),
+            None => Dataset::new(
+                Tokens::Vectors {
+                    values,
+                    width,
+                    stretches,
+                },
+                lengths,
+            ),
+        };
+        Ok((data, were_cut))
+    }
+
+    pub(super) fn wide(&self) -> Option<WideSettings> {
+        self.front_end.as_ref()?.wide()
+    }
+
+    fn token_width(&self) -> usize {
+        self.mean.len() + self.front_end.as_ref().map_or(0, FrontEnd::added_width)
+    }
+
+    /// All values up to the length limit, and each example's steps.
+    fn standardise(&self, sequences: &VectorSequences) -> Result<(Vec<f32>, Vec<usize>)> {
         let (width, given) = (self.mean.len(), sequences.features);
         ensure!(
             given == width,
@@ -112,16 +156,17 @@ impl VectorFeatures {
         let values = (examples.iter().copied().flatten().zip(statistics))
             .map(|(value, (mean, deviation))| ((f64::from(*value) - mean) / deviation) as f32)
             .collect();
-        let lengths = examples.iter().map(|example| example.len() / width);
-        let were_cut = lengths
-            .clone()
-            .zip(&sequences.lengths)
-            .filter(|(kept, all)| kept < all)
-            .count();
-        Ok((
-            Dataset::new(Tokens::Vectors { values, width }, lengths),
-            were_cut,
-        ))
+        Ok((values, examples.iter().map(|it| it.len() / width).collect()))
+    }
+
+    fn series<'a>(&self, mut rest: &'a [f32], lengths: &[usize]) -> Vec<Series<'a>> {
+        let width = self.mean.len();
+        let take = |length: &usize| {
+            let values;
+            (values, rest) = rest.split_at(length * width);
+            Series { values, width }
+        };
+        lengths.iter().map(take).collect()
     }
 }
 
