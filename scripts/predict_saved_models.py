@@ -10,8 +10,11 @@ import json
 import re
 import struct
 from base64 import b64decode
+from collections import Counter
 from itertools import pairwise
+from math import log
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import torch
@@ -19,7 +22,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer, pipeline
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 
@@ -66,6 +69,7 @@ class SavedEncoder:
 
         words = [re.findall(r"\w+|\S", text.lower()) for text in texts]
         if len(texts) == 1:
+            assert any(vector(it).any() for it in words[0]), "the text would count as empty"
             return add_positions(torch.stack([vector(it) for it in words[0]]), 0.1)
         words = [own if any(vector(it).any() for it in own) else [] for own in words]
         types, vectors = self.weights["text_types.weight"], []
@@ -76,14 +80,39 @@ class SavedEncoder:
                 vectors.append(vector(word) + types[2 * number + is_shared])
         return add_positions(torch.stack(vectors), 0.1)
 
+    def predict_with_grams(self, text: str) -> str:
+        listing = b64decode(json.loads(self.read("vocabulary.json"))["grams"])
+        rows = {listing[at : at + 8]: at // 8 for at in range(0, len(listing), 8)}
+        words = re.findall(r"\w+|\S", text.lower())
+        marked = [xxh3_64_digest(f"<{it}>".encode()) for it in ["", *words]]
+        runs = {
+            length: [
+                xxh3_64_digest(f" {run} "[at : at + length].encode())
+                for run in text.lower().split()
+                for at in range(len(run) + 3 - length)
+            ]
+            for length in range(2, 6)
+        }
+        of_words = marked[1:] + [xxh3_64_digest(a + b) for a, b in pairwise(marked)]
+        scores = torch.zeros(len(self.config["labels"]), dtype=torch.float64)
+        for grams in (of_words, sum(runs.values(), [])):
+            uses = Counter(rows[it] for it in grams if it in rows)
+            for row, count in uses.items():
+                scores += (
+                    (1 + log(count)) / uses.total() ** 0.5 * self.weights["linear.weight"][row]
+                )
+        lettered = [it for it, word in zip(marked[1:], words, strict=True) if word.isalpha()]
+        known = max(mean(it in rows for it in grams) for grams in (lettered, runs[4] + runs[5]))
+        return self.predict(self.embed(text), scores, min(max((2 * known) ** 2, 0.02), 1))
+
     def steps(self, line: str) -> Tensor:
         channels = [list(map(float, it.split(","))) for it in line.split(":")[:-1]]
         features = self.config["features"]
-        x, mean, deviation = (
+        x, centre, deviation = (
             torch.tensor(it, dtype=torch.float64)
             for it in (channels, features["mean"], features["deviation"])
         )
-        return (x.T - mean) / deviation
+        return (x.T - centre) / deviation
 
     def project(self, tokens: Tensor) -> Tensor:
         return add_positions(self.linear("projection", tokens), 1.0)
@@ -120,12 +149,12 @@ class SavedEncoder:
         hidden = functional.gelu(self.linear(f"{name}.feed_forward.up", normed))
         return x + self.linear(f"{name}.feed_forward.down", hidden)
 
-    def predict(self, x: Tensor, linear_path: Tensor | float = 0.0) -> str:
+    def predict(self, x: Tensor, linear_path: Tensor | float = 0.0, trust: float = 1.0) -> str:
         for index in range(self.config["architecture"]["layers"]):
             x = self.layer(f"layers.{index}", x)
         logits = self.linear("classifier", self.norm("norm", x).mean(0)) + linear_path
         task = self.config.get("task", {"kind": "single"})
-        outputs = logits / self.config["temperature"]
+        outputs = trust * logits / self.config["temperature"]
         outputs = outputs * task.get("deviation", 1) + task.get("mean", 0) + task.get("offset", 0)
         return answer(task, self.config["labels"], outputs)
 
@@ -213,8 +242,12 @@ def main() -> None:
     write_pretrained(texts)
     vectors.write([vectors.project(vectors.steps(it)) for it in read_series("unequal_lengths.ts")])
     series = SavedEncoder("series")
-    lines = map(series.predict_filtered, read_series("waves.ts"))
+    lines = [series.predict_filtered(it) for it in read_series("waves.ts")]
     (series.folder / "expected.jsonl").write_text("".join(lines))
+    with (TESTS / "inputs" / "label_lists.csv").open(encoding="utf-8") as file:
+        linear = SavedEncoder("linear-path")
+        lines = [linear.predict_with_grams(row["text"]) for row in csv.DictReader(file)]
+        (linear.folder / "expected.jsonl").write_text("".join(lines))
     with (TESTS / "inputs" / "tagged.csv").open(encoding="utf-8") as file:
         pairs = [(row["subject"], row["body"]) for row in csv.DictReader(file)]
     for task in ("labels", "number"):

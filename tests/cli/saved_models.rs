@@ -9,6 +9,7 @@ fn saved_models_still_give_their_predictions() {
         (1, "text", "clean.csv"),
         (1, "vectors", "unequal_lengths.ts"),
         (1, "pretrained", "clean.csv"),
+        (2, "linear-path", "label_lists.csv"),
         (2, "series", "waves.ts"),
         (2, "pair-labels", "tagged.csv"),
         (2, "pair-number", "tagged.csv"),

@@ -83,11 +83,20 @@ impl<'a> Keeper<'a> {
         saved.map(|()| self.kept_step = Some(step))
     }
 
-    /// The checkpoint goes once the model is there, or else to make room for it.
+    /// The checkpoint goes once the model is there, or else if that makes room for it.
     pub fn save_model(self, model: &Model, observer: &mut dyn Observer) -> Result<()> {
         let (folder, checkpoint) = (self.destination.path(), self.destination.checkpoint());
+        // The files beside the weights are smaller than they are.
+        let needed = 2 * model
+            .weights
+            .values()
+            .map(|it| size_of_val(&it.values[..]))
+            .sum::<usize>();
+        let makes_room = checkpoint
+            .metadata()
+            .is_ok_and(|it| it.len() >= needed as u64);
         match model.save(folder) {
-            Err(failure) if is_out_of_room(&failure) && self.kept_step.is_some() => {
+            Err(failure) if is_out_of_room(&failure) && self.kept_step.is_some() && makes_room => {
                 Checkpoint::discard(&checkpoint);
                 model.save(folder)?;
             }
