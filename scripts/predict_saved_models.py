@@ -95,7 +95,7 @@ class SavedEncoder:
         }
         of_words = marked[1:] + [xxh3_64_digest(a + b) for a, b in pairwise(marked)]
         scores = torch.zeros(len(self.config["labels"]), dtype=torch.float64)
-        for grams in (of_words, sum(runs.values(), [])):
+        for grams in (of_words, [it for own in runs.values() for it in own]):
             uses = Counter(rows[it] for it in grams if it in rows)
             for row, count in uses.items():
                 scores += (
