@@ -73,9 +73,11 @@ class Binary:
             for option, text in zip(["text", "pair"], example, strict=False)
         ]
         lines = map(json.loads, self.run("predict", ours, *arguments).splitlines())
+        # In one batch, where the padding must stay out of a mean.
+        columns = map(list, zip(*EXAMPLES[texts], strict=True))
+        batch = tokenizer(*columns, truncation=True, padding=True, return_tensors="pt")
         differences = []
-        for example, line in zip(EXAMPLES[texts], lines, strict=True):
-            expected = theirs(**tokenizer(*example, truncation=True, return_tensors="pt")).logits[0]
+        for expected, line in zip(theirs(**batch).logits, lines, strict=True):
             if "value" in line:
                 found = torch.tensor([line["value"]])
             else:

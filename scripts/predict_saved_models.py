@@ -254,6 +254,7 @@ def main() -> None:
         model = SavedEncoder(f"pair-{task}")
         model.write([model.embed(*it) for it in pairs])
         write_pretrained_pairs(f"pretrained-{task}", pairs)
+    write_pretrained_pairs("pretrained-mean", pairs)
 
 
 if __name__ == "__main__":

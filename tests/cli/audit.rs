@@ -171,7 +171,7 @@ fn it_takes_series_and_a_model_to_start_from() {
         "more.csv",
         desk.read("clean.csv").replace(",billing", ",accounts"),
     );
-    let ran = desk.run("audit more.csv --from model --folds 2 --epochs 1 --lr 0 --json");
+    let ran = desk.run("audit more.csv --from model --folds 2 --epochs 0 --json");
     let result = ran.noted(&["--from was trained on these rows"]).json();
     let confusion = json!({"label": "accounts", "predicted": "billing", "examples": 6});
     assert_eq!(result["confusions"], json!([confusion]));

@@ -1,8 +1,10 @@
 //! Fine-tuning the tiny checkpoints of `tests/fixtures/pretrained`.
 
 use safetensors::SafeTensors;
-use wgpu_attn::Weights;
-use wgpu_attn::model::Model;
+use wgpu_attn::files::DataFile;
+use wgpu_attn::fit::{Destination, Earlier, Job, Observer, Settings};
+use wgpu_attn::model::{Architecture, Model, Pretrained};
+use wgpu_attn::{Device, Error, FutureExt, Weights};
 
 use super::*;
 
@@ -22,8 +24,29 @@ fn configure(desk: &Desk, key: &str, value: Value) {
     desk.write("base/config.json", config.to_string());
 }
 
+fn from_base(desk: &Desk, data: &str) -> Settings {
+    Settings {
+        from: Some(desk.path("base")),
+        ..Settings::on(DataFile::at(desk.path(data)))
+    }
+}
+
 fn weights(desk: &Desk, model: &str) -> Weights {
     Model::load(&desk.path(model)).unwrap().weights
+}
+
+/// With a family's checkpoint that has no head.
+fn desk_with_bare(family: &str) -> Desk {
+    let desk = desk_with(family);
+    configure(&desk, "architectures", json!(["Encoder"]));
+    desk
+}
+
+fn encoder(desk: &Desk, model: &str) -> Pretrained {
+    match Model::load(&desk.path(model)).unwrap().config.architecture {
+        Architecture::Pretrained(encoder) => encoder,
+        other => panic!("{other:?}"),
+    }
 }
 
 /// Saves the base's tensors under other names. Those without one are left out.
@@ -41,7 +64,10 @@ fn rename_tensors(desk: &Desk, rename: impl Fn(&str) -> Option<&str>) {
 fn each_family_is_fine_tuned_into_a_folder_that_scores_the_same() {
     for family in ["bert", "distilbert", "roberta", "xlm-roberta"] {
         let desk = desk_with(family);
-        let trained = (desk.run(&format!("{TRAIN} --test tickets.csv --out model --json"))).json();
+        let trained = (desk.run(&format!(
+            "{TRAIN} --validation 0.1 --test tickets.csv --out model --json"
+        )))
+        .json();
         fs::remove_dir_all(desk.path("base")).unwrap();
         let scored = desk.run("eval model tickets.csv --json").json();
         let losses = [&trained["evaluations"][1]["loss"], &scored["loss"]].map(number);
@@ -85,30 +111,150 @@ fn a_head_is_kept_for_its_own_labels_and_a_new_one_learns_faster() {
             .map(|label| format!("the {label} card,{label}\n"))
             .concat();
         desk.write("rows.csv", format!("text,label\n{rows}"));
-        let train =
-            "train rows.csv --from base --validation 0 --lr 0.001 --weight-decay 0 --overwrite";
-        let [before, after] = [0, 1].map(|epochs| {
-            desk.run(&format!("{train} --epochs {epochs} --out model"))
-                .succeeded();
-            weights(&desk, "model")
-        });
+        let settings = Settings {
+            lr: Some(0.001),
+            weight_decay: Some(0.0),
+            epochs: Some(1),
+            validation: Some(0.0),
+            ..from_base(&desk, "rows.csv")
+        };
+        let job = Job::new(settings, None, &mut ()).unwrap();
+        let mut trainer = job.into_trainer(&Device::cpu()).unwrap();
+        let before = trainer.model().block_on().unwrap();
+        trainer.step().unwrap();
+        let after = trainer.model().block_on().unwrap().weights;
+        let (labels, before) = (before.config.labels, before.weights);
         let step = |name: &str| (after[name].values[0] - before[name].values[0]).abs();
         assert_abs_diff_eq!(step("embeddings.norm.bias"), 0.001, epsilon = 1e-5);
-        (step("classifier.bias"), before)
+        assert_abs_diff_eq!(step("pooler.bias"), 0.001, epsilon = 1e-5);
+        (step("classifier.bias"), before, labels)
     };
-    let base = weights(&desk, "base");
-    let (step, start) = first_step(["account", "billing", "shipping"]);
+    let base = Model::load(&desk.path("base")).unwrap();
+    let (step, start, labels) = first_step(["account", "billing", "shipping"]);
     assert_abs_diff_eq!(step, 0.001, epsilon = 1e-5);
-    assert_eq!(start, base);
-    assert_eq!(
-        desk.config("model")["id2label"],
-        desk.config("base")["id2label"]
-    );
+    assert_eq!((&start, &labels), (&base.weights, &base.config.labels));
 
-    let (step, start) = first_step(["a", "b", "c"]);
+    let (step, start, _) = first_step(["a", "b", "c"]);
     assert_abs_diff_eq!(step, 0.02, epsilon = 1e-4);
-    assert_ne!(start["classifier.weight"], base["classifier.weight"]);
-    assert_eq!(start["pooler.weight"], base["pooler.weight"]);
+    assert_ne!(
+        start["classifier.weight"],
+        base.weights["classifier.weight"]
+    );
+}
+
+#[test]
+fn a_new_head_is_that_of_scikit_learn_on_the_mean_of_the_tokens() {
+    let fixture = fs::read(in_project("tests/fixtures/pretrained/heads.json")).unwrap();
+    let fixture: Value = serde_json::from_slice(&fixture).unwrap();
+    let rows = fixture["rows"].as_array().unwrap();
+    for (family, tasks) in fixture["expected"].as_object().unwrap() {
+        let desk = desk_with_bare(family);
+        desk.write(
+            "rows.jsonl",
+            String::from_iter(rows.iter().map(|it| format!("{it}\n"))),
+        );
+        for (task, columns) in tasks.as_object().unwrap() {
+            // One group cannot be cross-validated, so the head stays as it was fitted.
+            let reading = format!("--text-column text --label-column {task} --group-column source");
+            let line =
+                format!("train rows.jsonl --from base --epochs 0 --task {task} --out {task}");
+            let trained = desk.run(&format!("{line} {reading}")).succeeded();
+            assert!(!trained.notes.contains("cross-validation"));
+            let found = desk
+                .run(&format!("predict {task} rows.jsonl --json"))
+                .json_lines();
+            for (name, column) in columns.as_object().unwrap() {
+                for (row, found) in found.iter().enumerate() {
+                    let found = &found.get("probabilities").unwrap_or(found)[name];
+                    assert_abs_diff_eq!(number(found), number(&column[row]), epsilon = 0.01);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_small_file_is_all_trained_on_and_copies_do_not_flatter_its_figure() {
+    let desk = desk_with_bare("bert");
+    // Each text has a class of its own, so only a copy could teach it.
+    let rows = ["the card", "is late", "where"].map(|it| format!("{it},{it} class\n").repeat(8));
+    desk.write("rows.csv", format!("text,label\n{}", rows.concat()));
+    let trained = (desk.run("train rows.csv --from base --out model --json"))
+        .noted(&["by cross-validation: accuracy 0 %"])
+        .json();
+    assert_eq!(trained["train_examples"], 24);
+    assert_eq!(trained["evaluations"], json!([]));
+    assert!(number(&desk.config("model")["wgpu_attn"]["temperature"]) > 10.0);
+}
+
+#[test]
+fn the_mean_is_saved_as_a_layer_that_gives_the_same() {
+    for family in ["bert", "distilbert", "roberta", "xlm-roberta"] {
+        let desk = desk_with_bare(family);
+        desk.run(&format!("{TRAIN} --out model")).succeeded();
+        let (ours, expected) = (encoder(&desk, "model"), desk.predict("model", TEXTS));
+        assert_eq!((ours.layers, ours.reads_mean), (2, true));
+        desk.run("train clean.csv --from model --task multi --epochs 1 --out again")
+            .noted(&["new head"])
+            .succeeded();
+        assert_eq!(encoder(&desk, "again"), ours);
+        desk.run("train tagged.csv --from model --epochs 1 --out pairs")
+            .succeeded();
+        assert!(!encoder(&desk, "pairs").reads_mean);
+
+        let claim_mean_layer = |model: &str, has_one: bool| {
+            let mut config = desk.config(model);
+            config["wgpu_attn"]["mean_layer"] = has_one.into();
+            desk.write(&format!("{model}/config.json"), config.to_string());
+        };
+        claim_mean_layer("model", false);
+        assert_eq!(encoder(&desk, "model").layers, 3);
+        for (found, expected) in desk.predict("model", TEXTS).iter().zip(&expected) {
+            assert_same_prediction(found, expected);
+        }
+
+        // So it is when `transformers` has trained that layer, and kept our part of the configuration.
+        desk.run("train tickets.csv --from model --epochs 1 --out further")
+            .succeeded();
+        claim_mean_layer("further", true);
+        let further = encoder(&desk, "further");
+        assert_eq!((further.layers, further.reads_mean), (3, false));
+    }
+}
+
+/// Stops a job when it has been asked so many times.
+struct StopAt(usize);
+
+impl Observer for StopAt {
+    fn should_stop(&mut self) -> bool {
+        self.0 = self.0.saturating_sub(1);
+        self.0 == 0
+    }
+}
+
+#[test]
+fn a_run_with_a_new_head_ends_as_if_unbroken_wherever_it_is_stopped() {
+    let desk = desk_with_bare("roberta");
+    let fit = |folder: &str, stop| {
+        let settings = Settings {
+            dropout: Some(0.1),
+            epochs: Some(2),
+            ..from_base(&desk, "tickets.csv")
+        };
+        let earlier = Earlier {
+            resume: true,
+            overwrite: true,
+        };
+        let destination = Destination::claim(&desk.path(folder), earlier)?;
+        let job = Job::new(settings, Some(&destination), &mut ())?;
+        job.fit(&Device::cpu(), &mut StopAt(stop)).block_on()
+    };
+    let whole = fit("whole", usize::MAX).unwrap().model;
+    // In the third of eight folds, after two of eight steps, and after the last.
+    for (stop, expected) in [(3, 0), (10, 2), (6, 8)] {
+        assert!(matches!(fit("broken", stop), Err(Error::Stopped { step }) if step == expected));
+    }
+    assert!(fit("broken", usize::MAX).unwrap().model == whole);
 }
 
 #[test]

@@ -15,6 +15,7 @@ fn saved_models_still_give_their_predictions() {
         (2, "pair-number", "tagged.csv"),
         (2, "pretrained-labels", "tagged.csv"),
         (2, "pretrained-number", "tagged.csv"),
+        (2, "pretrained-mean", "tagged.csv"),
     ] {
         let desk = Desk::new();
         desk.copy(&format!("tests/models/{model}"), "model");

@@ -3,7 +3,8 @@
 //! The two make different mistakes, so their weighted sum is better than either. The weights come from
 //! examples that neither has seen. The linear path then learns from those too.
 
-use crate::classifier::encoders::{Dataset, LINEAR_TABLE, Wide};
+use super::rows::Rows;
+use crate::classifier::encoders::{LINEAR_TABLE, Wide};
 use crate::classifier::linear::{Aim, LinearModel};
 use crate::classifier::model::{HEAD_BIAS, HEAD_WEIGHT, Model, Predictor};
 use crate::classifier::recipe::{ClassWeights, Recipe};
@@ -21,23 +22,6 @@ const MOST_COSTS: usize = 4;
 const EXAMPLES_TO_TRUST: f64 = 40.0;
 /// Few numbers are fitted, so a sample with this many outputs is enough.
 const MOST_OUTPUTS: usize = 400_000;
-
-/// All the examples of a job's file.
-#[derive(Debug, Clone)]
-pub(super) struct Rows {
-    pub data: Dataset,
-    /// Each one's group, which is never split.
-    pub groups: Vec<usize>,
-    /// The numbers of those that the network has not seen, in order.
-    pub validation: Vec<usize>,
-}
-
-impl Rows {
-    pub fn training(&self) -> Dataset {
-        let rows = (0..self.data.len()).filter(|it| self.validation.binary_search(it).is_err());
-        self.data.subset(&Vec::from_iter(rows))
-    }
-}
 
 pub(super) struct Blend {
     /// It has seen no validation row.

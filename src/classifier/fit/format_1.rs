@@ -19,6 +19,7 @@ pub(super) const DEFAULTS: Defaults = Defaults {
     has_linear_path: false,
     keeps_copies_together: false,
     gives_series_a_front_end: false,
+    fits_head_first: false,
 };
 
 pub(super) fn settings(command: &[String]) -> Option<Settings> {

@@ -13,12 +13,14 @@ mod blend;
 mod copies;
 mod destination;
 mod format_1;
+mod head_first;
 mod keeper;
 mod observer;
 mod places;
 mod prepare;
 mod reading;
 mod resume;
+mod rows;
 mod settings;
 
 pub use audit::{Audit, Findings, Suspect};
@@ -34,9 +36,10 @@ use super::store::Checkpoint;
 use super::tasks::Evaluation;
 use super::train::{Examples, History, Run, Trainer};
 use crate::{Device, Error, Result};
-use blend::{Rows, blend};
+use blend::blend;
 use keeper::Keeper;
 use observer::note;
+use rows::Rows;
 
 /// A run that is ready to start: its data is read, and every setting decided.
 #[derive(Debug)]
@@ -139,6 +142,7 @@ impl<'a> Job<'a> {
         let (record, checkpoint) = (self.record()?, self.checkpoint.take());
         let (evaluations, rows) = (std::mem::take(&mut self.evaluations), self.rows.clone());
         let (recipe, epochs) = (self.recipe, self.recipe.epochs);
+        let groups = rows.as_ref().map_or(Vec::new(), Rows::training_groups);
         let mut interruptible = device.clone();
         interruptible.interrupt = observer.interrupt();
         let trainer = self.into_trainer(&interruptible)?;
@@ -155,7 +159,15 @@ impl<'a> Job<'a> {
         }
 
         let mut keeper = destination.map(|it| Keeper::begin(it, record, every, resumed_step));
-        train(&mut run, keeper.as_mut(), observer).await?;
+        let training = async {
+            head_first::before_steps(&mut run, &groups, observer).await?;
+            train(&mut run, keeper.as_mut(), observer).await?;
+            head_first::after_steps(&mut run).await
+        };
+        match training.await {
+            Err(Error::Stopped { .. }) => stop(&mut run, keeper.as_mut()).await?,
+            other => other?,
+        }
         let (mut model, history) = run.finish().await?;
         note!(
             observer,
@@ -208,26 +220,27 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Takes all the steps that are left, or saves the run where it is stopped.
+/// Takes all the steps that are left, unless it is stopped.
 async fn train(
     run: &mut Run,
     mut keeper: Option<&mut Keeper<'_>>,
     observer: &mut dyn Observer,
 ) -> Result<()> {
     observer.progress(run);
-    loop {
-        match run.step().await {
-            Ok(true) => observer.progress(run),
-            Err(Error::Stopped { .. }) => break,
-            over => return over.map(drop),
-        }
+    while run.step().await? {
+        observer.progress(run);
         if observer.should_stop() {
-            break;
+            return Err(Error::Stopped { step: 0 });
         }
         if let Some(keeper) = &mut keeper {
             keeper.after_step(run, observer).await?;
         }
     }
+    Ok(())
+}
+
+/// Saves the run, and says how far it has come.
+async fn stop(run: &mut Run, keeper: Option<&mut Keeper<'_>>) -> Result<()> {
     if let Some(keeper) = keeper {
         keeper.save_checkpoint(run).await?;
     }

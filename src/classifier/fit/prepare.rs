@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::blend::Rows;
 use super::copies::Fingerprints;
 use super::observer::{Observer, note};
-use super::{HeldOut, Job, Settings, reading};
+use super::rows::Rows;
+use super::{HeldOut, Job, Settings, head_first, reading};
 use crate::classifier::encoders::words::PieceChoice;
 use crate::classifier::encoders::{Architecture, Features, Pretrained};
 use crate::classifier::files::{DataFile, Hints, Inputs, LabelledFile};
@@ -24,6 +24,7 @@ pub(super) struct Defaults {
     pub has_linear_path: bool,
     pub keeps_copies_together: bool,
     pub gives_series_a_front_end: bool,
+    pub fits_head_first: bool,
 }
 
 pub(super) const DEFAULTS: Defaults = Defaults {
@@ -32,6 +33,7 @@ pub(super) const DEFAULTS: Defaults = Defaults {
     has_linear_path: true,
     keeps_copies_together: true,
     gives_series_a_front_end: true,
+    fits_head_first: true,
 };
 
 fn default_recipe(model: &Model, examples: usize, tokens: usize) -> Result<Recipe> {
@@ -89,11 +91,7 @@ impl Job<'_> {
         match job.model.config.architecture {
             Architecture::Pretrained(Pretrained {
                 has_new_head: true, ..
-            }) => note!(
-                observer,
-                "The encoder gets a new head for these labels, which learns at {} × `lr`",
-                Pretrained::NEW_HEAD_SPEED
-            ),
+            }) => note!(observer, "The encoder gets a new head for these labels"),
             Architecture::Pretrained(_) => note!(
                 observer,
                 "The model has a head for these labels, and keeps it"
@@ -242,6 +240,11 @@ impl Base {
         );
         settings.task = Some(task.name().into());
 
+        let fits_head_first = defaults.fits_head_first
+            && matches!(&self, Self::Saved(it) if head_first::suits(it, &task, &file)?);
+        if fits_head_first {
+            (settings.validation).get_or_insert(head_first::validation_share(truths.len()));
+        }
         let (share, seed) = (*settings.validation.get_or_insert(0.1), settings.seed());
         let fingerprints = Fingerprints::of(&file.inputs);
         let groups = match defaults.keeps_copies_together {
@@ -262,6 +265,9 @@ impl Base {
                 truths = model
                     .adapt_head(task, &file, &training, seed)
                     .map_err(in_file)?;
+                if fits_head_first {
+                    model.read_mean();
+                }
                 *model
             }
             Self::Random(architecture) => {

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::blend::Rows;
 use super::copies::Fingerprints;
 use super::observer::{Observer, note};
 use super::prepare::{DEFAULTS, Split};
+use super::rows::Rows;
 use super::{Destination, Job, Settings, format_1, reading};
 use crate::classifier::store::{Checkpoint, Files, Start};
 use crate::error::ensure;

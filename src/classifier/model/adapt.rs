@@ -28,6 +28,13 @@ impl Model {
         Ok(self)
     }
 
+    /// Lets a pretrained encoder's new head read the mean of the tokens.
+    pub(crate) fn read_mean(&mut self) {
+        if let Architecture::Pretrained(encoder) = &mut self.config.architecture {
+            encoder.read_mean(&mut self.weights);
+        }
+    }
+
     pub(crate) fn adapt_encoder(
         &mut self,
         choice: PieceChoice,
@@ -57,6 +64,20 @@ impl Model {
         Ok(())
     }
 
+    /// Whether its head goes on with this task and file.
+    pub(crate) fn keeps_head(&self, task: &Task, file: &LabelledFile) -> Result<bool> {
+        let old = &self.config.labels;
+        let are_the_same = |it: Answers| {
+            it.labels == *old && [0, old.0.len()].contains(&it.truths.distinct_labels())
+        };
+        Ok(self.task.name() == task.name()
+            && self.task.rules().goes_on_with(file, old)
+            && match self.config.architecture {
+                Architecture::Pretrained(_) => are_the_same(task.rules().read(file, old)?),
+                _ => true,
+            })
+    }
+
     /// It gives the file's answers, numbered as the head's labels now are.
     pub(crate) fn adapt_head(
         &mut self,
@@ -65,16 +86,7 @@ impl Model {
         rows: &[usize],
         seed: u64,
     ) -> Result<Truths> {
-        let old = &self.config.labels;
-        let are_the_same = |it: Answers| {
-            it.labels == *old && [0, old.0.len()].contains(&it.truths.distinct_labels())
-        };
-        let keeps_head = self.task.name() == task.name()
-            && self.task.rules().goes_on_with(file, old)
-            && match self.config.architecture {
-                Architecture::Pretrained(_) => are_the_same(task.rules().read(file, old)?),
-                _ => true,
-            };
+        let (old, keeps_head) = (&self.config.labels, self.keeps_head(&task, file)?);
         let known = if keeps_head { old } else { &Labels(Vec::new()) };
         let (kept, Answers { labels, truths, .. }) =
             (known.0.len(), task.rules().read(file, known)?);

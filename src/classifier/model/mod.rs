@@ -5,6 +5,7 @@ mod explainer;
 mod forward;
 mod network;
 mod predictor;
+mod summaries;
 
 pub use explainer::{AttentionMap, Explainer, Explanation};
 pub(crate) use network::Role;

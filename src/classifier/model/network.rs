@@ -62,6 +62,8 @@ pub struct Network {
     /// The linear path's input: one token an example.
     wide: Option<(Sequences, Ids)>,
     targets: Option<tasks::Feed>,
+    /// The head's input.
+    pub(super) summary: Tensor,
     pub(super) outputs: Tensor,
     /// The weights of the explained layers.
     pub(super) attention: Vec<Tensor>,
@@ -150,7 +152,7 @@ impl Network {
                 }
             }
         }
-        (attention.iter().chain([&outputs])).try_for_each(|it| graph.keep(*it))?;
+        (attention.iter().chain([&summary, &outputs])).try_for_each(|it| graph.keep(*it))?;
         let session = Session::start(device, graph, weights, None)?;
         Ok(Self {
             session,
@@ -160,6 +162,7 @@ impl Network {
             inputs,
             wide,
             targets,
+            summary,
             outputs,
             attention,
         })

@@ -97,6 +97,7 @@ pub(crate) fn folds(
 ) -> Result<Vec<Vec<usize>>> {
     let mut members = vec![Vec::new(); groups.iter().max().map_or(0, |last| last + 1)];
     (groups.iter().enumerate()).for_each(|(row, group)| members[*group].push(row));
+    members.retain(|rows| !rows.is_empty());
     ensure!(
         members.len() >= count,
         "its different examples, or groups of them, number {}, too few for `folds` {count}; choose fewer, or add rows",

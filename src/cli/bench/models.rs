@@ -107,7 +107,12 @@ impl Training {
                 settings.data = Some(write_queries(folder, self.tokens.map(|tokens| tokens - 2))?);
             }
         }
-        Ok(Job::new(settings, None, &mut ())?)
+        let mut job = Job::new(settings, None, &mut ())?;
+        if let wgpu_attn::model::Architecture::Pretrained(it) = &mut job.model.config.architecture {
+            // The peers run the stock classifier.
+            it.reads_mean = false;
+        }
+        Ok(job)
     }
 
     pub fn start(self, device: &Device, folder: &Folder) -> Result<Trainer> {

@@ -118,7 +118,7 @@ pub struct Choices {
     #[arg(long)]
     seed: Option<u64>,
 
-    /// The share of each class to hold out for validation; 0 for none [default: 0.1]
+    /// The share of each class to hold out for validation; 0 for none [default: 0.1; less for a pretrained encoder's new head]
     #[arg(long, value_name = "FRACTION", requires = "data", value_parser = below_one::<f64>, help_heading = "Data")]
     validation: Option<f64>,
     /// Rows with the same value in this column are all trained on, or all held out

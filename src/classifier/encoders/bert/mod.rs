@@ -2,6 +2,7 @@
 
 mod family;
 mod head;
+mod mean;
 mod subwords;
 mod tensors;
 
@@ -40,6 +41,8 @@ pub struct Pretrained {
     pub frozen: Option<usize>,
     /// Whether the head has yet to learn its task, and so learns at [`Self::NEW_HEAD_SPEED`].
     pub has_new_head: bool,
+    /// Whether the head reads the mean of the tokens, and not the first.
+    pub reads_mean: bool,
     pub(crate) positions: usize,
     /// DistilBERT has none.
     pub(crate) token_types: usize,
@@ -93,20 +96,38 @@ impl Pretrained {
     /// What the learning rate of a new head is multiplied by.
     pub const NEW_HEAD_SPEED: f32 = 20.0;
 
+    /// A tenth of fewer examples is too few to choose an epoch or a temperature, and too many to spare.
+    pub(crate) const FEW_EXAMPLES: usize = 1000;
+
     /// The most tokens that it has positions for.
     pub fn longest(&self) -> usize {
         let unused = self.position_origin().map_or(0, |id| id as usize + 1);
         self.positions.saturating_sub(unused)
     }
 
+    /// Whether a [job](crate::fit::Job) fits the head to the encoder as it is, before the first step.
+    pub(crate) fn fits_head_first(&self) -> bool {
+        self.has_new_head && self.reads_mean
+    }
+
     fn recipe(&self, examples: usize) -> Recipe {
-        Recipe {
+        let slowness = (self.dim as f32 / 384.0).max(1.0);
+        let most_epochs = match self.fits_head_first() {
+            true => (6.0 * slowness) as usize,
+            false => 20,
+        };
+        let mut recipe = Recipe {
             optimiser: AdamW {
                 clip: 1.0,
                 ..AdamW::new(1e-4 * (384.0 / self.dim as f32).min(1.0))
             },
-            ..Recipe::plain(epochs(examples, 400.0, 20))
+            ..Recipe::plain(epochs(examples, 400.0, most_epochs))
+        };
+        // A short run would spend its steps on making a fitted head less sure.
+        if self.fits_head_first() && examples < Self::FEW_EXAMPLES {
+            recipe.label_smoothing = 0.0;
         }
+        recipe
     }
 
     fn position_origin(&self) -> Option<u32> {
@@ -154,7 +175,8 @@ impl Pretrained {
             (0..frozen).for_each(|layer| graph.freeze(&format!("layers.{layer}.")));
         }
         if self.has_new_head {
-            for layer in head::LAYERS {
+            // The pooler of a mean starts out right.
+            for layer in &head::LAYERS[usize::from(self.reads_mean)..] {
                 graph.scale_learning_rate(layer, Self::NEW_HEAD_SPEED);
             }
         }
@@ -178,11 +200,13 @@ impl Pretrained {
             .dropout_after_attention(!is_distilled)
             .implementation(implementation);
         for index in 0..self.layers {
-            // The head reads only the first token.
-            let layer = layer.first_only(index + 1 == self.layers);
+            let layer = layer.first_only(!self.reads_mean && index + 1 == self.layers);
             x = layer.apply(graph, &format!("layers.{index}"), x)?.output;
         }
-        if self.family.is_roberta() {
+        if self.reads_mean {
+            x = self.pool(graph, x)?;
+        }
+        if self.reads_mean || self.family.is_roberta() {
             x = graph.dropout(x, self.head_dropout)?;
         }
         let activation = match is_distilled {
@@ -190,7 +214,13 @@ impl Pretrained {
             false => Activation::Tanh,
         };
         let pooler = Linear::new(self.dim).activation(activation);
-        pooler.dropout(self.head_dropout).apply(graph, "pooler", x)
+        // After the pooler of a mean, dropout would drown it in ReLU's bias.
+        let rate = if self.reads_mean {
+            0.0
+        } else {
+            self.head_dropout
+        };
+        pooler.dropout(rate).apply(graph, "pooler", x)
     }
 }
 

@@ -36,6 +36,9 @@ struct Extras {
     temperature: f64,
     texts: Option<usize>,
     columns: Columns,
+    /// Whether the last encoder layer only takes the mean of the tokens.
+    #[serde(default)]
+    mean_layer: bool,
 }
 
 /// Whether a folder's configuration is one of `transformers`.
@@ -50,7 +53,11 @@ pub(super) fn interpret(folder: Folder) -> Result<Model> {
     let settings = Settings::read(folder)?;
     let parts =
         || -> Result<_, Cause> { Ok((settings.encoder()?, settings.head()?, extras(&settings)?)) };
-    let (encoder, (task, labels), extras) = parts().map_err(|cause| folder.blame(CONFIG, cause))?;
+    let (mut encoder, (task, labels), extras) =
+        parts().map_err(|cause| folder.blame(CONFIG, cause))?;
+    if extras.as_ref().is_some_and(|it| it.mean_layer) && encoder.layers > 1 {
+        (encoder.layers, encoder.reads_mean) = (encoder.layers - 1, true);
+    }
     let mut features = tokenizer::load(folder, &settings, &encoder)?;
     // `transformers` keeps them even if it gives the model another head.
     let extras =
@@ -60,11 +67,13 @@ pub(super) fn interpret(folder: Folder) -> Result<Model> {
         temperature,
         texts,
         columns,
+        ..
     } = extras.unwrap_or(Extras {
         task,
         temperature: 1.0,
         texts: None,
         columns: Columns::default(),
+        mean_layer: false,
     });
     features.texts = texts;
     let config = Config {
@@ -111,14 +120,15 @@ pub(super) fn load(folder: &Path) -> Result<Model> {
         );
         return Err(Error::file(folder.join(PICKLE), problem));
     }
-    let Architecture::Pretrained(encoder) = &model.config.architecture else {
+    let Architecture::Pretrained(encoder) = &mut model.config.architecture else {
         unreachable!("`interpret` gives no other")
     };
     model.weights = tensors::mapped(&path, |bytes| {
-        decode(encoder, bytes, model.config.labels.0.len())
+        decode(&encoder.as_stock(), bytes, model.config.labels.0.len())
     })
     .map_err(|cause| Error::file(&path, format!("cannot be read: {cause}")))?
     .map_err(|cause| Error::file(&path, cause))?;
+    encoder.absorb_mean_layer(&mut model.weights);
     let Scaling { factor, offset } = model.task.scaling(model.temperature);
     let undoing = Scaling {
         factor: factor.recip(),
@@ -188,8 +198,9 @@ pub(super) fn describe(
         temperature: model.temperature,
         texts: features.texts,
         columns: model.columns.clone(),
+        mean_layer: encoder.reads_mean,
     };
-    let mut settings = settings::describe(encoder, &model.task, &model.config.labels);
+    let mut settings = settings::describe(&encoder.as_stock(), &model.task, &model.config.labels);
     settings.insert("format_version".into(), FORMAT_VERSION.into());
     settings.insert(EXTRAS.into(), json!(extras));
     let mut files = tokenizer::describe(features)?;
@@ -199,9 +210,13 @@ pub(super) fn describe(
 
 pub(super) fn stage_weights(path: &Path, model: &Model, encoder: &Pretrained) -> Result<Staged> {
     let (mut arrays, scaling) = (Vec::new(), model.task.scaling(model.temperature));
-    for entry in encoder.tensors(model.config.labels.0.len()) {
+    let mean_layer = encoder.mean_layer();
+    for entry in encoder.as_stock().tensors(model.config.labels.0.len()) {
         let absent = || Error::Invalid(format!("the tensor `{}` is missing", entry.ours));
-        let array = model.weights.get(&entry.ours).ok_or_else(absent)?;
+        let array = mean_layer
+            .get(&entry.ours)
+            .or(model.weights.get(&entry.ours));
+        let array = array.ok_or_else(absent)?;
         arrays.push((entry.theirs, with_scaling(&entry.ours, array, scaling)));
     }
     let entries = arrays

@@ -118,6 +118,7 @@ impl Settings {
             vocabulary: self.size("vocab_size")?,
             frozen: None,
             has_new_head: false,
+            reads_mean: false,
             positions: self.size("max_position_embeddings")?,
             token_types,
             padding_id: (self.get("pad_token_id")?).unwrap_or(self.family.is_roberta().into()),

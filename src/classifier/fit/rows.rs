@@ -1,0 +1,26 @@
+//! The examples of a job's file, and which of them are held out.
+
+use crate::classifier::encoders::Dataset;
+
+#[derive(Debug, Clone)]
+pub(super) struct Rows {
+    pub data: Dataset,
+    /// Each one's group, which is never split.
+    pub groups: Vec<usize>,
+    /// The numbers of those that the network has not seen, in order.
+    pub validation: Vec<usize>,
+}
+
+impl Rows {
+    fn training_rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.data.len()).filter(|it| self.validation.binary_search(it).is_err())
+    }
+
+    pub fn training(&self) -> Dataset {
+        self.data.subset(&Vec::from_iter(self.training_rows()))
+    }
+
+    pub fn training_groups(&self) -> Vec<usize> {
+        self.training_rows().map(|it| self.groups[it]).collect()
+    }
+}
