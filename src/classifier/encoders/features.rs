@@ -88,15 +88,16 @@ impl Features {
     }
 
     /// Learns the features of a linear path with so many outputs, if this kind of input has any. A path
-    /// that is in `weights` keeps what it has learned.
+    /// that is in `weights` keeps what it has learned. `is_cut` says that the user has limited the length.
     pub(crate) fn widen(
         &mut self,
         inputs: &Inputs,
+        is_cut: bool,
         outputs: usize,
         weights: &mut Weights,
     ) -> Result<()> {
         match self {
-            Self::Text(text) => text.widen(inputs, outputs, weights),
+            Self::Text(text) => text.widen(inputs, is_cut, outputs, weights),
             _ => Ok(()),
         }
     }

@@ -309,10 +309,12 @@ impl Base {
         let is_encoder = matches!(model.config.architecture, Architecture::Encoder(_));
         if defaults.has_linear_path && is_encoder && settings.epochs != Some(0) {
             let outputs = model.config.labels.0.len();
-            model
-                .config
-                .features
-                .widen(&file.inputs, outputs, &mut model.weights)?;
+            model.config.features.widen(
+                &file.inputs,
+                settings.max_len.is_some(),
+                outputs,
+                &mut model.weights,
+            )?;
         }
         settings.max_len = model.config.features.max_len();
         let data = reading::encode(name, &file, &model.config.features, truths, observer)?;

@@ -226,7 +226,7 @@ fn decode_vocabulary(
         .map(|it| bytemuck::try_cast_slice(it).map_err(|_| "its last hash is cut"));
     let (pieces, grams, max_len) = (pieces?, grams?, features.max_len);
     let wanted_pieces = texts.map(|it| Vocabulary::of_texts(it, max_len.saturating_add(1)));
-    let wanted_grams = texts.map(|it| grams::all_of(it, max_len));
+    let wanted_grams = texts.map(|it| grams::all_of(it, features.linear_len()));
     Ok(Tables {
         checksum: checksum([pieces, grams]),
         tables: [

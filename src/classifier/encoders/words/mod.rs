@@ -30,8 +30,11 @@ const SCALE: f32 = 0.1;
 /// A vocabulary, and a limit on an example's length.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TextFeatures {
-    /// Words past this many are ignored. Several texts share them, and the longest is cut first.
+    /// The attention ignores words past this many. Several texts share them, and the longest is cut first.
     pub max_len: usize,
+    /// The words of each text that the linear path reads, if that is more. They cost it little.
+    #[serde(default)]
+    pub(crate) linear_len: usize,
     /// The texts of an example.
     pub(crate) texts: usize,
     /// It has a file of its own.
@@ -52,6 +55,7 @@ impl TextFeatures {
     ) -> Result<Self> {
         let features = Self {
             max_len,
+            linear_len: 0,
             texts: inputs.most_texts(),
             vocabulary: choose_pieces(choice, inputs, rows, max_len, width)?,
             grams: Vocabulary::default(),
@@ -77,6 +81,7 @@ impl TextFeatures {
         let new = choose_pieces(choice, inputs, rows, max_len, width)?;
         let extended = Self {
             max_len,
+            linear_len: self.linear_len,
             texts: self.texts.max(inputs.most_texts()),
             vocabulary: choice.merge(old, &new, choice.most(rows.len(), width).max(old.len())),
             grams: self.grams.clone(),
@@ -98,16 +103,25 @@ impl TextFeatures {
         Ok(())
     }
 
-    /// Chooses the features of a linear path with so many outputs, beside any that it has.
+    /// Chooses the features of a linear path with so many outputs, beside any that it has. Unless
+    /// the user has said where a text `is_cut`, it reads on past the attention.
     pub(super) fn widen(
         &mut self,
         inputs: &Inputs,
+        is_cut: bool,
         outputs: usize,
         weights: &mut Weights,
     ) -> Result<()> {
+        if is_cut || self.grams.len() == 0 {
+            self.linear_len = if is_cut {
+                0
+            } else {
+                self.max_len.saturating_mul(4)
+            };
+        }
         let numbers = (80 * inputs.len()).clamp(3_500_000, 1 << 25);
         let most = (numbers / outputs).min(numbers / 8).max(self.grams.len());
-        let new = grams::choose(inputs, self.max_len, most);
+        let new = grams::choose(inputs, self.linear_len(), most);
         let grams = PieceChoice::Shared.merge(&self.grams, &new, most);
         if weights.contains_key(LINEAR_TABLE) {
             let sources = grams
@@ -118,6 +132,10 @@ impl TextFeatures {
         }
         self.grams = grams;
         Ok(())
+    }
+
+    pub(crate) fn linear_len(&self) -> usize {
+        self.linear_len.max(self.max_len)
     }
 
     pub(super) fn wide(&self) -> Option<WideSettings> {
@@ -174,7 +192,7 @@ impl TextFeatures {
         };
         let wide = self
             .wide()
-            .map(|_| grams::encode(&self.grams, inputs, self.max_len));
+            .map(|_| grams::encode(&self.grams, inputs, self.linear_len()));
         (
             Dataset {
                 wide,
