@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use super::base::Base;
 use super::copies::Fingerprints;
 use super::observer::{Observer, note};
-use super::prepare::{Base, DEFAULTS};
+use super::prepare::DEFAULTS;
 use super::{Job, Settings, reading};
 use crate::classifier::files::{LabelledFile, RecordId};
 use crate::classifier::tasks::{Answers, Evaluation, Labels, Prediction, Task, Truths, folds};

@@ -9,6 +9,7 @@
 //! ```
 
 mod audit;
+mod base;
 mod blend;
 mod copies;
 mod destination;
