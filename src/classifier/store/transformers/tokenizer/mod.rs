@@ -28,6 +28,7 @@ const ADDED_TOKENS: &str = "added_tokens.json";
 const WORD_PIECES: &str = "vocab.txt";
 
 /// The files that are read if they are there: those that can define the tokenizer, and the rest.
+#[cfg(not(target_family = "wasm"))]
 pub(crate) const SOURCES: [&[&str]; 2] = [
     &[DEFINITION, WORD_PIECES],
     &[SETTINGS, SPECIAL_TOKENS, ADDED_TOKENS],
