@@ -33,8 +33,8 @@ pub struct TextFeatures {
     /// The attention ignores words past this many. Several texts share them, and the longest is cut first.
     pub max_len: usize,
     /// The words of each text that the linear path reads, if that is more. They cost it little.
-    #[serde(default)]
-    pub(crate) linear_len: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) linear_len: Option<usize>,
     /// The texts of an example.
     pub(crate) texts: usize,
     /// It has a file of its own.
@@ -55,7 +55,7 @@ impl TextFeatures {
     ) -> Result<Self> {
         let features = Self {
             max_len,
-            linear_len: 0,
+            linear_len: None,
             texts: inputs.most_texts(),
             vocabulary: choose_pieces(choice, inputs, rows, max_len, width)?,
             grams: Vocabulary::default(),
@@ -113,11 +113,7 @@ impl TextFeatures {
         weights: &mut Weights,
     ) -> Result<()> {
         if is_cut || self.grams.len() == 0 {
-            self.linear_len = if is_cut {
-                0
-            } else {
-                self.max_len.saturating_mul(4)
-            };
+            self.linear_len = (!is_cut).then(|| self.max_len.saturating_mul(4));
         }
         let numbers = (80 * inputs.len()).clamp(3_500_000, 1 << 25);
         let most = (numbers / outputs).min(numbers / 8).max(self.grams.len());
@@ -135,7 +131,7 @@ impl TextFeatures {
     }
 
     pub(crate) fn linear_len(&self) -> usize {
-        self.linear_len.max(self.max_len)
+        self.linear_len.unwrap_or(0).max(self.max_len)
     }
 
     pub(super) fn wide(&self) -> Option<WideSettings> {
