@@ -6,7 +6,7 @@
 //! | Run attention on your own device, buffers and encoder | [`kernels`] | none |
 //! | Get attention and its gradients for arrays in memory | [`Slices`] | `engine` |
 //! | Define, train and use a model of your own | [`Graph`], [`nn`], [`Session`] | `engine` |
-//! | Train a classifier on a labelled file | [`fit`], [`model`] | `classifier` |
+//! | Train a classifier on a labelled file | [`fit`], [`model`], [`report`] | `classifier` |
 //! | Take that a part at a time | [`files`], [`data`], [`train`] | `classifier` |
 //! | Check a GPU's driver against the CPU | [`check`] | `engine` |
 //!
@@ -68,7 +68,7 @@ mod classifier;
 mod portability;
 
 #[cfg(feature = "classifier")]
-pub use classifier::{files, fit};
+pub use classifier::{files, fit, report};
 
 /// Examples as a model takes them: the built-in task, and users' texts and vectors.
 #[cfg(feature = "classifier")]

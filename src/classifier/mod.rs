@@ -8,6 +8,7 @@ pub(crate) mod hub;
 mod linear;
 pub(crate) mod model;
 pub(crate) mod recipe;
+pub mod report;
 pub(crate) mod store;
 pub(crate) mod tasks;
 pub(crate) mod train;

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 
 use serde_json::{Value, json};
-use wgpu_attn::model::{Confusion, Evaluation, Figure};
-use wgpu_attn::train::{History, Point};
+
+use crate::classifier::tasks::{Confusion, Evaluation, Figure};
+use crate::classifier::train::{History, Point};
 
 /// A larger matrix could not be read, so only the classes with the most mistakes are drawn.
 const MOST_CLASSES: usize = 100;

@@ -1,12 +1,13 @@
-//! Where the report goes: beside the model's folder, because it quotes the data and folders get shared.
+//! Writes the report. It goes beside the model's folder, because it quotes the data and folders get shared.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use wgpu_attn::fit::Destination;
+use wgpu_attn::fit::{Destination, Outcome};
+use wgpu_attn::{FutureExt, report};
 
-use crate::cli::output::{Kind, OutputFile, Refusal, note};
+use super::output::{Kind, OutputFile, Refusal, note};
 
 const REPORT: Kind = Kind {
     name: "report",
@@ -48,6 +49,21 @@ fn beside(folder: &Path) -> Option<PathBuf> {
     let mut name = named.file_name()?.to_owned();
     name.push(".report.html");
     Some(named.with_file_name(name))
+}
+
+/// The model is saved by now, so a report that fails costs only a note. It says whether there is one.
+pub fn write(file: &OutputFile, outcome: &mut Outcome) -> bool {
+    let page = report::html(outcome).block_on();
+    let written = page.map_err(Into::into).and_then(|it| file.write(&it));
+    let path = file.path().display();
+    match &written {
+        Ok(()) if report::quotes_data(outcome) => {
+            note!("Report: {path} (it quotes some of your texts)")
+        }
+        Ok(()) => note!("Report: {path}"),
+        Err(error) => note!("There is no new report: {error:#}"),
+    }
+    written.is_ok()
 }
 
 /// Removes the report that earlier versions put in a model's folder. It quotes the data of a model that
