@@ -48,6 +48,17 @@ pub struct Record {
     pub fault: Option<String>,
 }
 
+impl Record {
+    /// Its [kept](Self::kept) values as the cells of a table.
+    pub fn kept_cells(&self) -> impl Iterator<Item = String> {
+        self.kept.iter().map(|value| match value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        })
+    }
+}
+
 /// `None` says that the next entry has not come yet, so those before it should not wait.
 pub type Arrival = Option<Result<Entry, Problem>>;
 

@@ -9,7 +9,7 @@ use super::limits::{EXAMPLES, LABELLED_BYTES, Sample};
 use super::lines::{Line, Lines, not_text};
 use super::origin::Content;
 use super::source::Source;
-use super::table::{self, Dialect, json, parquet, xlsx};
+use super::table::{self, Dialect, Table, json, parquet, xlsx};
 use super::text::{fasttext, folder, plain};
 use super::wording::{NO_EXAMPLES, unreadable};
 use super::{DataFile, Format, LabelledFile, Problem, Request, vectors};
@@ -24,9 +24,32 @@ pub enum Opened {
     Whole(LabelledFile),
 }
 
+/// A file whose format is known.
+pub enum Found {
+    Table(Table),
+    Opened(Opened),
+}
+
+impl Found {
+    fn entries(source: Source) -> Self {
+        Self::Opened(Opened::Entries(source))
+    }
+
+    fn whole(file: LabelledFile) -> Self {
+        Self::Opened(Opened::Whole(file))
+    }
+}
+
 pub fn open(file: &DataFile, request: Request) -> Result<Opened, Problem> {
+    match find(file, request)? {
+        Found::Table(table) => table.source(request).map(Opened::Entries),
+        Found::Opened(opened) => Ok(opened),
+    }
+}
+
+pub fn find(file: &DataFile, request: Request) -> Result<Found, Problem> {
     if file.is_folder() {
-        return folder::open(file.name(), request).map(Opened::Entries);
+        return folder::open(file, request).map(Found::entries);
     }
     let content = file.open()?;
     let mut start = Vec::new();
@@ -40,19 +63,18 @@ pub fn open(file: &DataFile, request: Request) -> Result<Opened, Problem> {
         is_compressed: start.starts_with(GZIP),
         request,
     };
-    let source = match extension.as_str() {
-        "npz" => return vectors::npz::read(content, request).map(Opened::Whole),
-        "ts" => return vectors::ts::read(text.lines()?, request).map(Opened::Whole),
-        "xlsx" | "xlsm" => xlsx::open(content, request)?.source(request),
+    match extension.as_str() {
+        "npz" => vectors::npz::read(content, request).map(Found::whole),
+        "ts" => vectors::ts::read(text.lines()?, request).map(Found::whole),
+        "xlsx" | "xlsm" => xlsx::open(content, request).map(Found::Table),
         _ if extension == "parquet" || is_parquet(&start) => {
-            parquet::open(content, request)?.source(request)
+            parquet::open(content, request).map(Found::Table)
         }
         _ if start.starts_with(ZIP) => {
             Err("this is an archive; unpack it, or end its name with .xlsx or .npz".into())
         }
         _ => text.open(request.options.input_format.or(format_named(&extension))),
-    };
-    source.map(Opened::Entries)
+    }
 }
 
 /// Unless a format is named, a stream has one text a line. It is judged by its first line alone.
@@ -115,16 +137,16 @@ impl Text<'_> {
         Ok(())
     }
 
-    fn open(&self, named: Option<Format>) -> Result<Source, Problem> {
+    fn open(&self, named: Option<Format>) -> Result<Found, Problem> {
         let (request, mut lines) = (self.request, self.lines()?);
         if request.wants_labels {
             self.check_size()?;
         }
         if named == Some(Format::Lines) {
-            return plain::open(lines, request);
+            return plain::open(lines, request).map(Found::entries);
         }
         if json::is_document(lines.start()?) {
-            return json::open(lines.by_objects(), Sample::OF_A_FILE)?.source(request);
+            return json::open(lines.by_objects(), Sample::OF_A_FILE).map(Found::Table);
         }
         let sample = lines.peek(Sample::OF_A_FILE)?;
         let garbled = Vec::from_iter(sample.iter().filter(|it| it.is_garbled));
@@ -135,9 +157,9 @@ impl Text<'_> {
         if first.is_none() && request.wants_labels {
             Err(NO_EXAMPLES.into())
         } else if named == Some(Format::Jsonl) || first.is_some_and(json::recognises) {
-            json::open(lines, Sample::OF_A_FILE)?.source(request)
+            json::open(lines, Sample::OF_A_FILE).map(Found::Table)
         } else if named.is_none() && fasttext::recognises(&sample) {
-            fasttext::open(lines, request)
+            fasttext::open(lines, request).map(Found::entries)
         } else if let Some(dialect) = Dialect::detect(request, &sample, named) {
             let dialect = dialect.with_quotes_of(|| self.lines())?;
             table::of_rows(
@@ -145,12 +167,12 @@ impl Text<'_> {
                 dialect.rows(lines),
                 Sample::OF_A_FILE,
                 request,
-            )?
-            .source(request)
+            )
+            .map(Found::Table)
         } else if !request.wants_labels && table::starts_with_header(request, &sample) {
             Err(doubt("a header", "csv"))
         } else {
-            plain::open(lines, request)
+            plain::open(lines, request).map(Found::entries)
         }
     }
 }

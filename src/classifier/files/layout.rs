@@ -69,6 +69,19 @@ impl Layout {
         self.kept.iter().map(Column::key).collect()
     }
 
+    /// Those headings beside a result's own, which get `input_` in front until they differ. A file's own
+    /// labels must not be taken for the model's.
+    pub fn kept_columns_beside(&self, own: &[String]) -> Vec<String> {
+        let mut kept = Vec::new();
+        for mut name in self.kept_columns() {
+            while own.contains(&name) || kept.contains(&name) {
+                name.insert_str(0, "input_");
+            }
+            kept.push(name);
+        }
+        kept
+    }
+
     /// Whether those include the texts.
     pub fn keeps_texts(&self) -> bool {
         !self.texts.is_empty() && self.texts.iter().flatten().all(|it| self.kept.contains(it))

@@ -14,6 +14,7 @@ mod lines;
 pub(crate) mod lists;
 mod options;
 mod origin;
+mod preview;
 mod source;
 pub(crate) mod spelling;
 mod stream;
@@ -31,6 +32,7 @@ pub use contents::{Inputs, LabelledFile, RecordId, VectorSequences};
 pub use layout::Layout;
 pub use options::{Format, Hints, ReadOptions};
 pub use origin::DataFile;
+pub use preview::{ColumnPreview, ColumnRole};
 pub use stream::stream_records;
 pub(crate) use {
     layout::LabelForm,

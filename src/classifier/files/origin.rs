@@ -1,5 +1,7 @@
 //! Where a file's bytes come from: the disk, or memory.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -16,17 +18,55 @@ use super::wording::unreadable;
 #[serde(try_from = "Names", into = "Names")]
 pub struct DataFile {
     name: PathBuf,
-    bytes: Option<Arc<[u8]>>,
+    origin: Origin,
     /// They have no others of their own.
     others: Vec<Self>,
+}
+
+#[derive(Clone)]
+enum Origin {
+    Disk,
+    File(Arc<[u8]>),
+    /// What is in it, by name.
+    Folder(Arc<BTreeMap<OsString, Origin>>),
+}
+
+impl Origin {
+    /// A path that leads through a file replaces that file.
+    fn put(&mut self, mut path: std::path::Iter, bytes: Arc<[u8]>) {
+        let Some(name) = path.next() else {
+            return *self = Self::File(bytes);
+        };
+        if !matches!(self, Self::Folder(_)) {
+            *self = Self::Folder(Arc::default());
+        }
+        if let Self::Folder(inside) = self {
+            let next = Arc::make_mut(inside).entry(name.into());
+            next.or_insert(Self::Disk).put(path, bytes);
+        }
+    }
 }
 
 impl DataFile {
     /// A file in memory. The ending of `name` helps to tell its format.
     pub fn from_bytes(name: impl Into<PathBuf>, bytes: impl Into<Vec<u8>>) -> Self {
-        let bytes = Some(bytes.into().into());
         Self {
-            bytes,
+            origin: Origin::File(bytes.into().into()),
+            ..Self::at(name)
+        }
+    }
+
+    /// A folder in memory, from its files and their paths within it.
+    pub fn from_folder(
+        name: impl Into<PathBuf>,
+        files: impl IntoIterator<Item = (impl AsRef<Path>, impl Into<Vec<u8>>)>,
+    ) -> Self {
+        let mut origin = Origin::Folder(Arc::default());
+        for (path, bytes) in files {
+            origin.put(path.as_ref().iter(), bytes.into().into());
+        }
+        Self {
+            origin,
             ..Self::at(name)
         }
     }
@@ -63,11 +103,37 @@ impl DataFile {
     }
 
     pub(super) fn is_folder(&self) -> bool {
-        self.bytes.is_none() && self.name.is_dir()
+        match self.origin {
+            Origin::Disk => self.name.is_dir(),
+            Origin::File(_) => false,
+            Origin::Folder(_) => true,
+        }
+    }
+
+    /// The names in a folder, in any order.
+    pub(super) fn listing(&self) -> Result<Vec<OsString>, Problem> {
+        match &self.origin {
+            Origin::Folder(inside) => Ok(inside.keys().cloned().collect()),
+            _ => (fs::read_dir(&self.name).map_err(unreadable)?)
+                .map(|entry| Ok(entry.map_err(unreadable)?.file_name()))
+                .collect(),
+        }
+    }
+
+    /// What a folder has at a path that its listings lead to.
+    pub(super) fn inside(&self, path: impl AsRef<Path>) -> Self {
+        let origin = (path.as_ref().iter()).fold(&self.origin, |origin, name| match origin {
+            Origin::Folder(inside) => &inside[name],
+            other => other,
+        });
+        Self {
+            origin: origin.clone(),
+            ..Self::at(self.name.join(path))
+        }
     }
 
     pub(super) fn open(&self) -> Result<Content, Problem> {
-        if let Some(bytes) = &self.bytes {
+        if let Origin::File(bytes) = &self.origin {
             return Ok(Content::new(Cursor::new(bytes.clone()), bytes.len() as u64));
         }
         // Asked before it is opened, which for a pipe would wait for a writer.
@@ -82,11 +148,10 @@ impl DataFile {
 
 impl From<PathBuf> for DataFile {
     fn from(name: PathBuf) -> Self {
-        let (bytes, others) = (None, Vec::new());
         Self {
             name,
-            bytes,
-            others,
+            origin: Origin::Disk,
+            others: Vec::new(),
         }
     }
 }

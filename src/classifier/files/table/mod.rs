@@ -23,7 +23,7 @@ pub use json_text::read_object;
 
 use super::source::{Flaws, Place, Run, Source};
 use super::wording::NO_EXAMPLES;
-use super::{LabelForm, Layout, Problem, Request};
+use super::{ColumnPreview, LabelForm, Layout, Problem, Request};
 use columns::Columns;
 
 /// Gives every record's values in some columns, which are in order.
@@ -50,6 +50,20 @@ struct Fields {
 }
 
 impl Table {
+    pub fn preview(&self, request: Request, records: usize) -> Vec<ColumnPreview> {
+        let columns = Columns::new(request, &self.names, &self.sample, &self.order);
+        let cell = |row: &Vec<String>, index: usize| row.get(index).cloned().unwrap_or_default();
+        let mut previews = Vec::from_iter(columns.others(&[]).map(|index| ColumnPreview {
+            name: columns.name(index).into(),
+            cells: (self.sample.iter().take(records).map(|row| cell(row, index))).collect(),
+            role: None,
+        }));
+        for (index, role) in columns.choose(self.format).iter().flat_map(Layout::roles) {
+            previews[index].role = Some(role);
+        }
+        previews
+    }
+
     pub fn source(self, request: Request) -> Result<Source, Problem> {
         if self.sample.is_empty() && request.wants_labels {
             return Err(NO_EXAMPLES.into());

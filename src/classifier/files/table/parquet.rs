@@ -241,6 +241,9 @@ fn value(field: Field) -> Value {
 }
 
 fn damaged(cause: ParquetError) -> Problem {
+    if !cfg!(feature = "zstd") && cause.to_string().contains("zstd") {
+        return "it is compressed with Zstandard, which this build does not read; save it with Snappy, or as CSV".into();
+    }
     format!("this is not a Parquet file that can be read ({cause}); save it again, or as CSV")
 }
 

@@ -1,6 +1,5 @@
 //! A folder per class, with a file per text.
 
-use std::fs;
 use std::path::Path;
 
 use crate::classifier::files::format::is_data_file;
@@ -8,7 +7,7 @@ use crate::classifier::files::layout::Column;
 use crate::classifier::files::limits::RECORD_BYTES;
 use crate::classifier::files::lines::Lines;
 use crate::classifier::files::source::{Entry, Place, Source};
-use crate::classifier::files::wording::{listed, quoted, unreadable};
+use crate::classifier::files::wording::{listed, quoted};
 use crate::classifier::files::{DataFile, LabelForm, Layout, Problem, ReadOptions, Request};
 
 /// What file managers leave behind, besides names that start with a dot.
@@ -25,16 +24,16 @@ const HELD_OUT: [&str; 7] = [
     "validation",
 ];
 
-pub fn open(root: &Path, request: Request) -> Result<Source, Problem> {
+pub fn open(root: &DataFile, request: Request) -> Result<Source, Problem> {
     let (classes, loose): (Vec<_>, Vec<_>) =
-        (visible_names(root)?.into_iter()).partition(|name| root.join(name).is_dir());
+        (visible_names(root)?.into_iter()).partition(|name| root.inside(name).is_folder());
     check_names(&classes, &loose, request)?;
     let (mut files, mut unused) = match request.wants_labels {
         true => (Vec::new(), loose),
         false => (loose, Vec::new()),
     };
     for class in &classes {
-        let inside = visible_names(&root.join(class)).map_err(|it| place(class).blame(it))?;
+        let inside = visible_names(&root.inside(class)).map_err(|it| place(class).blame(it))?;
         files.extend(inside.iter().map(|file| Path::new(class).join(file).into()));
         unused.extend(inside.is_empty().then(|| class.clone()));
     }
@@ -55,7 +54,7 @@ pub fn open(root: &Path, request: Request) -> Result<Source, Problem> {
     } else {
         super::refuse_columns(request, format)?;
     }
-    let (root, options) = (root.to_owned(), request.options.clone());
+    let (root, options) = (root.clone(), request.options.clone());
     let entries = files
         .into_iter()
         .map(move |file| entry(&root, &file, &options));
@@ -96,28 +95,25 @@ fn check_names(classes: &[Name], loose: &[Name], request: Request) -> Result<(),
 }
 
 /// Sorted, because the order of a listing differs between file systems.
-fn visible_names(folder: &Path) -> Result<Vec<Name>, Problem> {
-    let mut names = Vec::new();
-    for entry in fs::read_dir(folder).map_err(unreadable)? {
-        let name = entry.map_err(unreadable)?.file_name();
+fn visible_names(folder: &DataFile) -> Result<Vec<Name>, Problem> {
+    let mut names = folder.listing()?;
+    names.retain(|name| {
         let shown = name.to_string_lossy();
-        if !shown.starts_with('.') && !LITTER.contains(&&*shown) {
-            names.push(name);
-        }
-    }
+        !shown.starts_with('.') && !LITTER.contains(&&*shown)
+    });
     names.sort();
     Ok(names)
 }
 
-fn entry(root: &Path, file: &Name, options: &ReadOptions) -> Result<Entry, Problem> {
-    let (path, place) = (root.join(file), place(file));
-    if path.is_dir() {
+fn entry(root: &DataFile, file: &Name, options: &ReadOptions) -> Result<Entry, Problem> {
+    let (data, place) = (root.inside(file), place(file));
+    if data.is_folder() {
         return Err(place.blame(
             "a class folder holds text files only; name the folder that holds the class folders themselves",
         ));
     }
     let (text, problem) =
-        read_text(&path, options).map_or_else(|it| (None, Some(it)), |it| (Some(it), None));
+        read_text(&data, options).map_or_else(|it| (None, Some(it)), |it| (Some(it), None));
     let (text, is_garbled) = text.unwrap_or_default();
     let class = Path::new(file).parent().unwrap_or(Path::new(""));
     let mut entry = Entry::of_text(place, &text, is_garbled);
@@ -130,8 +126,8 @@ fn entry(root: &Path, file: &Name, options: &ReadOptions) -> Result<Entry, Probl
 }
 
 /// Also whether it is garbled.
-fn read_text(path: &Path, options: &ReadOptions) -> Result<(String, bool), Problem> {
-    let content = DataFile::at(path).open()?;
+fn read_text(file: &DataFile, options: &ReadOptions) -> Result<(String, bool), Problem> {
+    let content = file.open()?;
     RECORD_BYTES.check(content.len)?;
     Lines::open(content, options)?.try_fold((String::new(), false), |(text, is_garbled), line| {
         line.map(|it| (text + &it.text + "\n", is_garbled || it.is_garbled))
