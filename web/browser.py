@@ -9,7 +9,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import Browser, BrowserType, Page, expect, sync_playwright
 
 ROOT = Path(__file__).resolve().parent.parent
 # A software adapter compiles and runs slowly.
@@ -31,9 +31,8 @@ def served() -> Iterator[str]:
         server.shutdown()
 
 
-@contextmanager
-def chromium(*, has_webgpu: bool = True, scale: float = 1) -> Iterator[Page]:
-    """An empty tab. Its WebGPU is SwiftShader, Chromium's software adapter."""
+def launch(kind: BrowserType, *, has_webgpu: bool = True) -> Browser:
+    """Its WebGPU is SwiftShader, Chromium's software adapter."""
     names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
@@ -41,10 +40,16 @@ def chromium(*, has_webgpu: bool = True, scale: float = 1) -> Iterator[Page]:
     flags = ["--disable-gpu", "--disable-quic", "--disable-sync"]
     if has_webgpu:
         flags.append("--enable-unsafe-webgpu")
+    expect.set_options(timeout=PATIENCE_MS)
+    return kind.launch(executable_path=program, args=flags)
+
+
+@contextmanager
+def chromium(*, has_webgpu: bool = True, scale: float = 1) -> Iterator[Page]:
+    """An empty tab in a browser of its own."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=flags)
+        browser = launch(playwright.chromium, has_webgpu=has_webgpu)
         page = browser.new_page(device_scale_factor=scale)
         page.set_default_timeout(PATIENCE_MS)
-        expect.set_options(timeout=PATIENCE_MS)
         yield page
         browser.close()

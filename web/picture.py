@@ -1,16 +1,18 @@
-"""Trains on the page to the end of a run, and writes docs/images/page.png."""
+"""Trains on the sample, asks the model, and writes docs/images/page.png."""
 
 from browser import ROOT, chromium, served
-from playwright.sync_api import expect
+from playwright.sync_api import FloatRect
+from visitor import Visitor
 
-HOUR_MS = 3_600_000
-
-with served() as address, chromium(scale=1.25) as page:
+with served() as address, chromium(has_webgpu=False, scale=1.25) as page:
     page.set_viewport_size({"width": 1100, "height": 600})
-    # A software adapter would take long over the usual 1,000.
-    page.goto(f"{address}?epochs=150")
-    page.locator("#toggle").click()
-    expect(page.locator("#status")).to_contain_text("unseen", timeout=HOUR_MS)
-    print(page.locator("#status").inner_text())
-    page.mouse.move(0, 0)
-    page.screenshot(path=ROOT / "docs/images/page.png", full_page=True)
+    visitor = Visitor(page, address)
+    visitor.visit()
+    visitor.press("sample")
+    visitor.press("train")
+    visitor.reach("model", "open")
+    visitor.ask("I was billed twice for my order")
+    page.locator("#ask textarea").blur()
+    height = page.locator("#report").evaluate("(it) => it.offsetTop")
+    clip = FloatRect(x=0, y=0, width=1100, height=height)
+    page.screenshot(path=ROOT / "docs/images/page.png", full_page=True, clip=clip)

@@ -1,67 +1,43 @@
-// The loss curve and the attention's heat maps.
+// Scores on held-out examples, and heat maps.
 
-// The loss of a guess among three classes.
-const CHANCE = Math.log(3);
-const HIGHEST_LOSS = 1.25;
-const MOST_POINTS = 120;
+import { count, element, mark, percent } from "./dom.js";
 
-export const percent = (share) => `${(100 * share).toFixed(1)} %`;
-
-// The mean of a figure over rounds, each weighted by its steps.
-export function mean(rounds, figure) {
-  const sum = (term) => rounds.reduce((total, round) => total + term(round), 0);
-  return sum((round) => figure(round) * round.steps) / sum((round) => round.steps);
+export function drawScores(list, scores) {
+  const card = ({ name, examples, figures }) => {
+    const figure = ({ title, value, text }, index) =>
+      element(
+        "dl",
+        { className: index ? "" : "headline" },
+        element("dt", {}, index ? title : `${name}: ${title}`),
+        element("dd", {}, element("data", { value }, text)),
+      );
+    const context = [`${count(examples)} unseen examples`, figures[0].context].filter(Boolean).join(", ");
+    return element("div", {}, ...figures.map(figure), element("small", {}, context));
+  };
+  list.replaceChildren(...scores.map(card));
 }
 
-// The axis grows with the run, by 1, 2, 4, 10, … so that its quarters are round numbers.
-function axisEnd(step, steps) {
-  const decade = 10 ** Math.floor(Math.log10(Math.max(step, 100)));
-  return Math.min(steps, decade * [1, 2, 4, 10].find((factor) => factor * decade >= step));
-}
+// With a background for a weight from 0 to 1.
+export const shaded = (tag, weight, ...children) => element(tag, { className: "shaded", style: `--weight: ${weight}` }, ...children);
 
-export function drawCurve(container, rounds, steps = 100) {
-  const { clientWidth: width, clientHeight: height } = container;
-  const [left, right, top, bottom] = [34, width - 2, 6, height - 22];
-  const end = axisEnd(rounds.at(-1)?.step ?? 0, steps);
-  const x = (step) => left + ((right - left) * step) / end;
-  const y = (loss) => bottom - (bottom - top) * Math.min(loss / HIGHEST_LOSS, 1);
-  const rule = (loss, kind) => `<path class="${kind}" d="M${left} ${y(loss)}H${right}"/>`;
-  const label = (text, x, y, anchor) => `<text x="${x}" y="${y}" text-anchor="${anchor}">${text}</text>`;
-
-  const parts = [rule(CHANCE, "chance"), label("loss of a guess", right, y(CHANCE) - 6, "end")];
-  for (const loss of [0, 0.25, 0.5, 0.75, 1]) {
-    parts.push(rule(loss, "grid"), label(loss.toFixed(2), left - 6, y(loss) + 4, "end"));
-  }
-  for (const quarter of [0, 1, 2, 3, 4]) {
-    const step = Math.round((end * quarter) / 4);
-    const text = quarter ? step.toLocaleString("en") : "step 0";
-    parts.push(label(text, x(step), height - 4, { 0: "start", 4: "end" }[quarter] ?? "middle"));
-  }
-
-  const bins = [...Map.groupBy(rounds, ({ step }) => Math.ceil((step * MOST_POINTS) / end)).values()];
-  const points = bins.map((bin) => [x(bin.at(-1).step), y(mean(bin, (round) => round.loss))]);
-  if (points.length) {
-    const area = [[points[0][0], bottom], ...points, [points.at(-1)[0], bottom]];
-    parts.push(`<polygon points="${area}"/>`, `<polyline points="${points}"/>`);
-  }
-  container.innerHTML = `<svg>${parts.join("")}</svg>`;
-}
-
-export function drawExamples(container, examples) {
-  container.innerHTML = examples.map(heatMap).join("");
-}
-
-function heatMap({ rows, label, answer, probability, heads }) {
+// A line for each row of a max-index example, and a column for each head. Heads count from 0, as in `explain`.
+export function heatMap({ rows, label, answer, probability, heads }) {
   const highest = Math.max(...rows);
-  const mark = answer === label ? '<b class="right">✓</b>' : '<b class="wrong">✗</b>';
-  const header = (row) => `<th scope="col" class="${Number(row) === highest ? "highest" : ""}">${row}`;
-  const cell = (weight) =>
-    `<td style="--weight: ${weight}" title="${percent(weight)}"><span>${percent(weight)}</span>`;
-  const line = (weights, head) => `<tr><th scope="row">head ${head + 1}${weights.map(cell).join("")}`;
-  return `<table style="--heads: ${heads.length}; --length: ${rows.length}">
-    <caption>${highest} mod 3 = ${label}. The model says ${answer},
-      at ${Math.round(100 * probability)} % ${mark}</caption>
-    <tr><th scope="row">row${rows.map(header).join("")}
-    ${heads.map(line).join("")}
-  </table>`;
+  const cell = (weight) => shaded("td", weight, (100 * weight).toFixed(0));
+  const line = (row, index) =>
+    element(
+      "tr",
+      {},
+      element("th", { scope: "row", className: Number(row) === highest ? "highest" : "" }, row),
+      ...heads.map((weights) => cell(weights[index])),
+    );
+  const says = `It says ${answer}, at ${percent(probability, 0)}\u00a0`;
+  return element(
+    "table",
+    { style: `--heads: ${heads.length}` },
+    element("caption", {}, `${highest} mod 3 = ${label}`, element("br"), says, mark(answer === label)),
+    element("tr", {}, element("td"), element("th", { colSpan: heads.length, scope: "colgroup" }, "head")),
+    element("tr", {}, ...["row", ...heads.keys()].map((name) => element("th", { scope: "col" }, name))),
+    ...rows.map(line),
+  );
 }

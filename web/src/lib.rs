@@ -1,43 +1,51 @@
-//! What the page's worker calls: the library's trainer and kernel checks, for JavaScript.
+//! The library's workflow for JavaScript. It only converts: files and settings on the way in, and plain
+//! objects on the way out.
 
 #![cfg(target_family = "wasm")]
 
+mod classifier;
+mod max_index;
 mod training;
+mod values;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use wasm_bindgen::prelude::*;
-use wgpu_attn::{Device, DeviceChoice, Tier, check};
+use wgpu_attn::{Device, DeviceOptions};
 
-/// A result that JavaScript gets as a plain object, or as an exception.
-type Answer = Result<JsValue, JsError>;
+use values::{Answer, Listener, answer};
 
-fn answer(value: Value) -> Answer {
-    js_sys::JSON::parse(&value.to_string()).map_err(|_| JsError::new("an answer is not JSON"))
+#[wasm_bindgen(start)]
+fn start() {
+    console_error_panic_hook::set_once();
 }
 
-/// The browser's adapter, with the base tier of kernels.
+/// A device whose buffers are freed with it.
+struct Opened(Device);
+
+impl Opened {
+    /// `auto`, `gpu` or `cpu`, with the base tier of kernels.
+    async fn new(choice: &str) -> Result<Self, JsError> {
+        let options = DeviceOptions {
+            portable: true,
+            ..DeviceOptions::default()
+        };
+        Ok(Self(Device::open(&choice.parse()?, &options).await?))
+    }
+}
+
+impl Drop for Opened {
+    fn drop(&mut self) {
+        self.0.destroy();
+    }
+}
+
+/// Runs the cases of `wgpu-attn check` on the adapter, and tells how each compares with the CPU back end.
 #[wasm_bindgen]
-pub struct Gpu(Device);
-
-#[wasm_bindgen]
-impl Gpu {
-    /// It takes a software adapter if the browser offers no other.
-    pub async fn open() -> Result<Self, JsError> {
-        console_error_panic_hook::set_once();
-        let device = Tier::Base.open(&DeviceChoice::Gpu, Default::default());
-        Ok(Self(device.await?))
+pub async fn check(listener: Listener) -> Answer {
+    let (device, cases) = (Opened::new("gpu").await?, wgpu_attn::check::cases());
+    for case in &cases {
+        let it = case.against_cpu(&device.0, 0).await?;
+        listener.tell(json!({"name": case.name(), "error": it.error, "passed": it.passed}));
     }
-
-    /// The names of the cases of `wgpu-attn check`.
-    pub fn cases() -> Vec<String> {
-        check::cases().iter().map(|it| it.name().into()).collect()
-    }
-
-    /// Compares one of them with the CPU back end.
-    pub async fn check(&self, name: String) -> Answer {
-        let case = check::cases().into_iter().find(|it| it.name() == name);
-        let case = case.ok_or_else(|| JsError::new(&format!("there is no case {name:?}")))?;
-        let comparison = case.against_cpu(&self.0, 0).await?;
-        answer(json!({"error": comparison.error, "passed": comparison.passed}))
-    }
+    answer(json!(cases.len()))
 }

@@ -1,103 +1,97 @@
-//! The run of `wgpu-attn train` without a file, a few steps at a time.
+//! `wgpu-attn train` on files in memory.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use wasm_bindgen::prelude::*;
-use wgpu_attn::Device;
-use wgpu_attn::data::{Dataset, Features, Labels, MaxIndex};
-use wgpu_attn::model::{Architecture, Config, Explainer};
-use wgpu_attn::train::{Examples, Recipe, Trainer};
+use wgpu_attn::fit::{HeldOut, Job, Observer, Settings};
+use wgpu_attn::model::{Evaluation, Figure};
+use wgpu_attn::report::{self, wording};
+use wgpu_attn::train::Run;
 
-use crate::{Answer, Gpu, answer};
+use crate::Opened;
+use crate::values::{Answer, Listener, answer, answer_with_bytes, data_of, parse};
 
-/// The `attention` model on the max-index task.
-#[wasm_bindgen]
-pub struct Training {
-    trainer: Trainer,
-    task: MaxIndex,
-    /// Examples that training never sees.
-    held_out: Dataset,
+const RECORDS_SHOWN: usize = 4;
+
+fn settings_on(files: &JsValue, settings: &JsValue) -> Result<Settings, JsError> {
+    Ok(Settings {
+        data: Some(data_of(files)?),
+        ..parse(settings)?
+    })
 }
 
+/// Tells how the files are read, and gives the settings that a run would have.
 #[wasm_bindgen]
-impl Training {
-    /// Starts from random weights, with room to [evaluate](Self::evaluate) at up to `longest` rows.
-    pub async fn begin(
-        gpu: &Gpu,
-        heads: usize,
-        dim: usize,
-        seq_len: usize,
-        epochs: usize,
-        longest: usize,
-    ) -> Result<Self, JsError> {
-        let task = MaxIndex {
-            dim,
-            seq_len,
-            ..MaxIndex::default()
-        };
-        let config = Config {
-            architecture: Architecture::Attention {
-                dim,
-                heads,
-                dropout: 0.1,
-            },
-            features: Features::MaxIndex(task),
-            labels: Labels(task.labels()?),
-        };
-        let mut recipe = Recipe::max_index();
-        recipe.epochs = epochs;
-        let examples = Examples::MaxIndex(task);
-        let trainer = || Trainer::new(&gpu.0, config.clone(), examples.clone(), recipe, longest);
-        // A step compiles the shaders, which the device keeps for the real run.
-        let mut rehearsal = trainer()?;
-        rehearsal.step()?;
-        rehearsal.network.session.finish().await?;
-        Ok(Self {
-            trainer: trainer()?,
-            task,
-            held_out: task.evaluation(seq_len)?,
-        })
+pub fn read(files: &JsValue, settings: &JsValue, listener: Listener) -> Answer {
+    let settings = settings_on(files, settings)?;
+    if let Some(data) = &settings.data {
+        listener.tell(json!({"columns": data.preview(&settings.reading, RECORDS_SHOWN)?}));
+    }
+    let job = Job::new(settings, None, &mut Relay::to(listener))?;
+    answer(json!(job.settings()))
+}
+
+/// Gives the model's folder as a zip archive, its scores and its report.
+#[wasm_bindgen]
+pub async fn train(
+    files: JsValue,
+    settings: JsValue,
+    device: String,
+    listener: Listener,
+) -> Answer {
+    let settings = settings_on(&files, &settings)?;
+    let name = format!("{}-model", settings.stem().display());
+    let job = Job::new(settings, None, &mut ())?;
+    let device = Opened::new(&device).await?;
+    let mut outcome = job.fit(&device.0, &mut Relay::to(listener)).await?;
+    let scores = Value::from_iter(outcome.scores.iter().map(score));
+    let report = report::html(&mut outcome).await?;
+    let result = json!({"name": name, "scores": scores, "report": report});
+    answer_with_bytes(result, &outcome.model.to_zip(&name)?)
+}
+
+/// The main figures, as the command words them.
+pub fn score((held_out, evaluation): &(HeldOut, Evaluation)) -> Value {
+    let figure = |it: &Figure| {
+        let text = wording::value(it, evaluation.examples());
+        json!({"title": it.title, "value": it.value, "text": text, "context": wording::context(it)})
+    };
+    let main = evaluation.figures().iter().filter(|it| it.is_main);
+    let figures = Value::from_iter(main.map(figure));
+    json!({"name": held_out.name, "examples": evaluation.examples(), "figures": figures})
+}
+
+/// Passes on a job's notes, and its curves whenever they have grown.
+struct Relay {
+    listener: Listener,
+    points: Option<usize>,
+}
+
+impl Relay {
+    fn to(listener: Listener) -> Self {
+        let points = None;
+        Self { listener, points }
+    }
+}
+
+impl Observer for Relay {
+    fn note(&mut self, note: &str) {
+        self.listener.tell(json!({"note": note}));
     }
 
-    /// The steps of the whole run.
-    pub fn steps(&self) -> usize {
-        self.trainer.total_steps()
-    }
-
-    /// Takes up to `steps` steps, waits for the GPU, and gives their mean loss and accuracy.
-    pub async fn advance(&mut self, steps: usize) -> Answer {
-        for _ in 0..steps {
-            self.trainer.step()?;
-        }
-        let metrics = self.trainer.network.session.take_metrics().await?;
-        let step = self.trainer.steps_done();
-        answer(json!({"step": step, "loss": metrics.loss, "accuracy": metrics.accuracy}))
-    }
-
-    /// What the model as it is now attends to, in `count` held-out examples from number `first`.
-    pub async fn explain(&mut self, first: usize, count: usize) -> Answer {
-        let numbers = (first..first + count).map(|number| number % self.held_out.len());
-        let data = self.held_out.subset(&Vec::from_iter(numbers));
-        // A few examples are no work for the CPU, and a browser frees a GPU's buffers only late.
-        let model = self.trainer.model().await?;
-        let mut explainer = Explainer::new(&Device::cpu(), model, data.longest())?;
-        let explanations = explainer.explain(&data).await?;
-        let examples = explanations.iter().enumerate().map(|(example, it)| {
-            let (answer, probability) = it.prediction.best();
-            json!({
-                "rows": data.token_names(example),
-                "label": data.classes().map(|classes| classes[example]),
-                "answer": answer,
-                "probability": probability,
-                "heads": it.layers[0].shares_by_head(),
-            })
+    fn progress(&mut self, run: &Run) {
+        let (trainer, history) = (run.trainer(), run.history());
+        let mut progress = json!({
+            "step": trainer.steps_done(),
+            "steps": trainer.total_steps(),
+            "epochSteps": trainer.steps_per_epoch(),
         });
-        answer(examples.collect())
-    }
-
-    /// The scores that the command line gives at this length.
-    pub async fn evaluate(&mut self, length: usize) -> Answer {
-        let data = self.task.evaluation(length)?;
-        let scores = self.trainer.network.evaluate(&data).await?;
-        answer(json!({"length": length, "loss": scores.loss(), "accuracy": scores.accuracy()}))
+        let points = Some(history.training.len() + history.validation.len());
+        if std::mem::replace(&mut self.points, points) != points {
+            let headline = |it: Figure| json!({"title": it.title, "isShare": it.is_share});
+            progress["training"] = json!(history.training);
+            progress["validation"] = json!(history.validation);
+            progress["headline"] = json!(run.headline().map(headline));
+        }
+        self.listener.tell(json!({"progress": progress}));
     }
 }
