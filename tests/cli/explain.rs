@@ -164,11 +164,10 @@ fn a_long_input_is_drawn_by_its_most_attended_tokens() {
         text.contains("Layer 0, head 1") && text.contains(" 1 of 100"),
         "{text}"
     );
-    assert!(
-        text.lines()
-            .any(|line| explained["tokens"][most] == line.trim()),
-        "{text}"
-    );
+    let (token, gap) = (explained["tokens"][most].as_str(), Some("[…]"));
+    let heading = [gap.filter(|_| most > 0), token, gap.filter(|_| most < 99)];
+    let is_heading = |line: &str| line.split_whitespace().eq(heading.into_iter().flatten());
+    assert!(text.lines().any(is_heading), "{text}");
     let narrow = desk
         .run_with("COLUMNS", "44", "explain model --top 100")
         .succeeded()
@@ -177,6 +176,51 @@ fn a_long_input_is_drawn_by_its_most_attended_tokens() {
         narrow.lines().all(|line| line.chars().count() <= 44),
         "{narrow}"
     );
+}
+
+#[test]
+fn a_picture_of_many_heads_has_the_text_its_gaps_and_a_scale_at_a_sane_size() {
+    let desk = Desk::new();
+    desk.run("train clean.csv --epochs 0 --dim 12 --heads 12 --layers 6 --out model")
+        .succeeded();
+    let words = Vec::from_iter((0..39).map(|it| format!("W{it}")));
+    let text = format!("Parcel {}", words.join(" "));
+    let draw = |options: &str| {
+        desk.run_on(&text, &format!("explain model --svg out.svg {options}"))
+            .succeeded();
+        desk.read("out.svg")
+    };
+    let svg = draw("");
+    let height = svg.split("height=\"").nth(1).unwrap().split('"').next();
+    assert!(height.unwrap().parse::<u32>().unwrap() < 4000 && svg.len() < 1_000_000);
+    assert!(svg.contains(&text[..100]) && svg.contains("W38<") && svg.contains(">25 %<"));
+    // Each layer names it in its overview, and over its own small map.
+    assert_eq!(svg.matches(">head 11</text>").count(), 12);
+
+    // Across and down, two words are neighbours only if they are in the text.
+    let svg = draw("--layer 5 --head 11 --top 20");
+    for side in ["rotate(-90)\">", "text-anchor=\"end\">"] {
+        let labels = svg.split(side).skip(1);
+        let labels = Vec::from_iter(labels.map(|it| it.split('<').next().unwrap()));
+        assert_eq!(labels.iter().filter(|it| **it != "[…]").count(), 20);
+        let whole = format!("^ {} $", text.to_lowercase());
+        for run in format!("^ {} $", labels.join(" ")).split("[…]") {
+            assert!(whole.contains(run), "{labels:?}");
+        }
+    }
+}
+
+#[test]
+fn a_text_without_spaces_wraps_and_an_arabic_label_keeps_its_figure() {
+    let desk = Desk::new();
+    desk.write("odd.csv", "text,label\n退款,نعم\n退款 a,لا\n");
+    desk.train("odd.csv --epochs 0 --validation 0 --out model");
+    let ran = desk.run_on(&"退款".repeat(100), "explain model --svg out.svg");
+    let svg = desk.read("out.svg");
+    assert_eq!(svg.matches("class=\"input\"").count(), 3);
+    for output in [ran.succeeded().results, svg] {
+        assert!(output.contains("\u{200e}نعم\u{200e}") && output.contains("\u{200e}لا\u{200e}"));
+    }
 }
 
 #[test]

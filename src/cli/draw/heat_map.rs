@@ -6,6 +6,7 @@ use console::{Alignment, colors_enabled, measure_text_width, pad_str, style, tru
 use serde::Serialize;
 use wgpu_attn::model::AttentionMap;
 
+use super::{GAP, isolated};
 use crate::cli::output::printable;
 
 /// From near black through purple and orange to pale yellow, in a terminal's 256 colours.
@@ -16,34 +17,40 @@ const WIDEST_LABEL: usize = 12;
 /// Three digits, and a column on each side.
 const NARROWEST_CELL: usize = 5;
 
-/// Weights from 0 to 1, with a [`label`] for each row and column.
+/// Weights from 0 to 1, with a [`label`] for each row and column. Tokens that are left out leave a
+/// [`GAP`] without weights, so that the others do not read as the whole text.
 #[derive(Serialize)]
 pub struct HeatMap {
     rows: Vec<String>,
     columns: Vec<String>,
-    weights: Vec<Vec<f32>>,
+    weights: Vec<Vec<Option<f32>>>,
 }
 
 /// A token as a short label that cannot disturb what stands beside it.
 fn label(token: &str) -> String {
-    let label = truncate_str(&printable(token), WIDEST_LABEL, "…").into_owned();
-    let runs_leftwards = |it: char| {
-        matches!(it, '\u{590}'..='\u{8ff}' | '\u{200f}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}'
-            | '\u{10800}'..='\u{10fff}' | '\u{1e800}'..='\u{1efff}')
-    };
-    // Without the left-to-right marks, a terminal may reverse the labels and numbers next to it.
-    match label.contains(runs_leftwards) {
-        true => format!("\u{200e}{label}\u{200e}"),
-        false => label,
-    }
+    isolated(&truncate_str(&printable(token), WIDEST_LABEL, "…"))
+}
+
+/// The tokens that are shown, with one `None` for each run of the others.
+fn with_gaps(tokens: &[String], shown: &[usize]) -> Vec<Option<usize>> {
+    let place = |token| shown.binary_search(&token).is_ok().then_some(token);
+    let mut places = Vec::from_iter((0..tokens.len()).map(place));
+    places.dedup();
+    places
 }
 
 impl HeatMap {
-    /// One head's `[queries, keys]`, for the tokens with the numbers `shown`.
+    /// One head's `[queries, keys]`, for the tokens with the sorted numbers `shown`.
     pub fn of_head(head: &[Vec<f32>], tokens: &[String], shown: &[usize]) -> Self {
-        let queries = if head.len() == 1 { &[0] } else { shown };
-        let row = |query: &usize| (label(&tokens[*query]), head[*query].clone());
-        Self::new(queries.iter().map(row), tokens, shown)
+        let queries = match head.len() {
+            1 => vec![Some(0)],
+            _ => with_gaps(tokens, shown),
+        };
+        let row = |query: Option<usize>| match query {
+            Some(query) => (label(&tokens[query]), head[query].clone()),
+            None => (GAP.into(), Vec::new()),
+        };
+        Self::new(queries.into_iter().map(row), tokens, shown)
     }
 
     /// A row for each head, with its mean over the queries, and one for the mean of the heads.
@@ -58,13 +65,21 @@ impl HeatMap {
         tokens: &[String],
         shown: &[usize],
     ) -> Self {
-        let pick = |row: Vec<f32>| shown.iter().map(|key| row[*key]).collect();
+        let keys = with_gaps(tokens, shown);
+        let pick = |row: Vec<f32>| keys.iter().map(|key| row.get((*key)?).copied()).collect();
         let (rows, weights) = rows.map(|(name, row)| (name, pick(row))).unzip();
+        let heading = |key: &Option<usize>| key.map_or(GAP.into(), |it| label(&tokens[it]));
         Self {
             rows,
-            columns: shown.iter().map(|key| label(&tokens[*key])).collect(),
+            columns: keys.iter().map(heading).collect(),
             weights,
         }
+    }
+
+    /// Only the weights, as `[rows, columns]`.
+    pub fn without_gaps(&self) -> Vec<Vec<f32>> {
+        let rows = (self.weights.iter()).map(|row| Vec::from_iter(row.iter().flatten().copied()));
+        rows.filter(|it| !it.is_empty()).collect()
     }
 
     /// The numbers of its rows and of its columns.
@@ -121,7 +136,10 @@ fn bands(cells: &[usize], room: usize) -> Vec<Range<usize>> {
     bands
 }
 
-fn shaded(weight: f32, width: usize) -> String {
+fn shaded(weight: Option<f32>, width: usize) -> String {
+    let Some(weight) = weight else {
+        return " ".repeat(width);
+    };
     let number = format!("{:>1$.0}", 100.0 * weight, width - 1);
     // By the square root, so that the small weights of a long input still differ.
     let level = |levels: usize| ((weight.sqrt() * levels as f32) as usize).min(levels - 1);

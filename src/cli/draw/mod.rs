@@ -6,6 +6,7 @@ mod heat_map;
 use std::io;
 
 use console::{Term, measure_text_width, style};
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::output::say;
 pub(super) use curve::loss_curve;
@@ -13,6 +14,8 @@ pub(super) use heat_map::HeatMap;
 
 /// Longer lines of prose are hard to read.
 const WIDEST_PROSE: usize = 80;
+/// Stands for a part of a text that is left out.
+pub(super) const GAP: &str = "[…]";
 
 /// The columns of the terminal, or else of `COLUMNS`.
 pub(super) fn width() -> usize {
@@ -48,17 +51,39 @@ impl Page {
     }
 }
 
-/// Breaks a text at spaces, but never between a number and its `%`.
+/// Someone else's text, fenced in by left-to-right marks if it could reverse the labels and numbers next to it.
+pub(super) fn isolated(text: &str) -> String {
+    let runs_leftwards = |it: char| {
+        matches!(it, '\u{590}'..='\u{8ff}' | '\u{200f}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}'
+            | '\u{10800}'..='\u{10fff}' | '\u{1e800}'..='\u{1efff}')
+    };
+    match text.contains(runs_leftwards) {
+        true => format!("\u{200e}{text}\u{200e}"),
+        false => text.into(),
+    }
+}
+
+/// Breaks a text at spaces, but never between a number and its `%`. What is too long for a line by itself,
+/// such as Chinese, breaks anywhere.
 pub(super) fn wrap(text: &str, width: usize) -> Vec<String> {
     let words: Vec<_> = text.split(' ').collect();
     let mut lines: Vec<String> = Vec::new();
+    let mut add = |joint: &str, part: &str| match lines.last_mut() {
+        Some(line)
+            if measure_text_width(line) + joint.len() + measure_text_width(part) <= width =>
+        {
+            line.extend([joint, part]);
+        }
+        _ => lines.push(part.into()),
+    };
     for unit in words.chunk_by(|_, next| next.starts_with('%')) {
         let unit = unit.join(" ");
-        match lines.last_mut() {
-            Some(line) if measure_text_width(line) + measure_text_width(&unit) < width => {
-                *line = format!("{line} {unit}");
-            }
-            _ => lines.push(unit),
+        if measure_text_width(&unit) <= width {
+            add(" ", &unit);
+            continue;
+        }
+        for (start, character) in unit.grapheme_indices(true) {
+            add(if start == 0 { " " } else { "" }, character);
         }
     }
     lines

@@ -7,7 +7,7 @@ use clap::Args;
 use wgpu_attn::model::AttentionMap;
 
 use super::Subject;
-use crate::cli::draw::HeatMap;
+use crate::cli::draw::{GAP, HeatMap};
 use crate::cli::input::positive;
 
 #[derive(Args)]
@@ -124,6 +124,6 @@ impl Layer<'_> {
     pub fn omission(&self) -> Option<String> {
         let (shown, all) = (self.shown.len(), self.tokens.len());
         (shown < all)
-            .then(|| format!("These are the {shown} of {all} tokens that get the most; see --top."))
+            .then(|| format!("These are the {shown} of {all} tokens that get the most, with {GAP} for the others; see --top."))
     }
 }

@@ -10,6 +10,7 @@ use wgpu_attn::{Device, FutureExt, Operation};
 
 use super::Options;
 use crate::cli::answers;
+use crate::cli::draw::isolated;
 use crate::cli::input::{blame_folder, typed};
 use crate::cli::notes::{locate, note_all};
 use crate::cli::output::{note, percent, printable};
@@ -22,6 +23,8 @@ pub(super) struct Subject {
     pub flow: Vec<Operation>,
     /// Without an input there are none, and the rest is empty too.
     pub tokens: Vec<String>,
+    /// The input as it was given, if it is of texts.
+    pub texts: Vec<String>,
     pub layers: Vec<AttentionMap>,
     /// The model's answer, and the labels that it counts in.
     pub answer: Option<(Answer, Vec<String>)>,
@@ -37,8 +40,11 @@ impl Subject {
             (Some(name), _) => {
                 // All of it, so that the flow shows the true size of its vocabulary.
                 let model = Model::load(&locate(name)?)?;
-                let input = input_for(&model, options)?;
-                Self::of_model(device, model, input, name)
+                let (input, texts) = input_for(&model, options)?.unzip();
+                Ok(Self {
+                    texts: texts.unwrap_or_default(),
+                    ..Self::of_model(device, model, input, name)?
+                })
             }
             (None, Some(text)) => {
                 note!("There is no MODEL, so this is one self-attention with random weights.");
@@ -46,6 +52,7 @@ impl Subject {
                 Ok(Self {
                     flow: it.flow,
                     tokens: it.words,
+                    texts: vec![text.clone()],
                     layers: vec![it.attention],
                     ..Self::default()
                 })
@@ -88,6 +95,7 @@ impl Subject {
         Ok(Self {
             flow: explainer.flow()?,
             tokens: input.token_names(0),
+            texts: Vec::new(),
             layers: explanation.layers,
             ranking: ranking
                 .map(|(class, share)| (labels[class].clone(), share))
@@ -100,7 +108,7 @@ impl Subject {
     /// The model's answer in a sentence.
     pub fn verdict(&self) -> Option<String> {
         let describe = |(label, share): &(String, f64)| {
-            format!("\"{}\" {}", printable(label), percent(*share))
+            format!("\"{}\" {}", isolated(&printable(label)), percent(*share))
         };
         let likeliest = Vec::from_iter(self.ranking.iter().take(LABELS_SHOWN).map(describe));
         let truth = (self.truth.as_ref()).map_or(String::new(), |it| {
@@ -108,7 +116,7 @@ impl Subject {
         });
         let likeliest = likeliest.join(", ");
         let (answer, labels) = self.answer.as_ref()?;
-        let answer_text = printable(&answers::text(answer, labels));
+        let answer_text = isolated(&printable(&answers::text(answer, labels)));
         Some(match answer {
             Answer::Label(_) => format!("{likeliest}.{truth}"),
             Answer::Labels(given) if given.is_empty() => {
@@ -120,19 +128,18 @@ impl Subject {
     }
 }
 
-/// One example, if the options give one.
-fn input_for(model: &Model, options: &Options) -> Result<Option<Dataset>> {
+/// One example and its texts, if the options give one.
+fn input_for(model: &Model, options: &Options) -> Result<Option<(Dataset, Vec<String>)>> {
     let features = &model.config.features;
-    let (input, origin) = match (&options.text, &options.data, features) {
-        (Some(text), ..) => {
-            let inputs = typed(std::slice::from_ref(text), options.pair.as_slice(), model)?;
-            (
-                encode(features, &inputs).context("--text")?,
-                "--text".into(),
-            )
-        }
+    let (inputs, origin) = match (&options.text, &options.data, features) {
+        (Some(text), ..) => (
+            typed(std::slice::from_ref(text), options.pair.as_slice(), model)?,
+            "--text".into(),
+        ),
         (_, Some(path), _) => (record(path, model, options)?, path.display().to_string()),
-        (.., Features::MaxIndex(task)) => return max_index_input(task, options).map(Some),
+        (.., Features::MaxIndex(task)) => {
+            return Ok(Some((max_index_input(task, options)?, Vec::new())));
+        }
         _ => {
             ensure!(
                 options.rows.is_empty(),
@@ -145,12 +152,14 @@ fn input_for(model: &Model, options: &Options) -> Result<Option<Dataset>> {
             return Ok(None);
         }
     };
+    let (input, cut) = features.encode(&inputs).context(origin.clone())?;
+    note_all(features.notes(cut, features.count_partial(&inputs)));
     ensure!(
         input.longest() > 0,
         "{origin}: the text has no word that the model knows; try another"
     );
     check_length(input.longest(), &origin)?;
-    Ok(Some(input))
+    Ok(Some((input, inputs.texts_of(0).into())))
 }
 
 fn max_index_input(task: &MaxIndex, options: &Options) -> Result<Dataset> {
@@ -171,15 +180,15 @@ fn max_index_input(task: &MaxIndex, options: &Options) -> Result<Dataset> {
 }
 
 /// The record of a file that `--example` names.
-fn record(path: &Path, model: &Model, options: &Options) -> Result<Dataset> {
-    let (features, number) = (&model.config.features, options.example.unwrap_or(1));
+fn record(path: &Path, model: &Model, options: &Options) -> Result<Inputs> {
+    let number = options.example.unwrap_or(1);
     let reading = options.reading.options(model.hints());
     let mut passed = 0;
     for chunk in read_inputs(path, &reading)? {
         let mut chunk = chunk?;
         if number <= passed + chunk.len() {
             chunk.retain(|index| index == number - 1 - passed);
-            return encode(features, &chunk).with_context(|| path.display().to_string());
+            return Ok(chunk);
         }
         passed += chunk.len();
     }
@@ -187,12 +196,6 @@ fn record(path: &Path, model: &Model, options: &Options) -> Result<Dataset> {
         "{}: --example {number} is past its {passed} records",
         path.display()
     )
-}
-
-fn encode(features: &Features, inputs: &Inputs) -> Result<Dataset> {
-    let (data, cut) = features.encode(inputs)?;
-    note_all(features.notes(cut, features.count_partial(inputs)));
-    Ok(data)
 }
 
 fn check_length(length: usize, origin: &str) -> Result<()> {
