@@ -58,7 +58,9 @@ pub fn write(file: &OutputFile, outcome: &mut Outcome) -> bool {
     let path = file.path().display();
     match &written {
         Ok(()) if report::quotes_data(outcome) => {
-            note!("Report: {path} (it quotes some of your texts)")
+            let are_texts = outcome.model.config.features.are_texts();
+            let examples = if are_texts { "texts" } else { "series" };
+            note!("Report: {path} (it quotes some of your {examples})")
         }
         Ok(()) => note!("Report: {path}"),
         Err(error) => note!("There is no new report: {error:#}"),

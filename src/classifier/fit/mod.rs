@@ -17,6 +17,7 @@ mod format_1;
 mod head_first;
 mod keeper;
 mod observer;
+mod outcome;
 mod places;
 mod prepare;
 mod reading;
@@ -27,19 +28,21 @@ mod settings;
 pub use audit::{Audit, Findings, Suspect};
 pub use destination::{Destination, Earlier};
 pub use observer::Observer;
+pub use outcome::Outcome;
 pub use reading::HeldOut;
+pub(crate) use rows::Originals;
 pub use settings::{ModelKind, Settings};
 
 use super::encoders::Dataset;
 use super::model::{Model, Predictor};
 use super::recipe::Recipe;
 use super::store::Checkpoint;
-use super::tasks::Evaluation;
-use super::train::{Examples, History, Run, Trainer};
+use super::train::{Examples, Run, Trainer};
 use crate::{Device, Error, Result};
 use blend::blend;
 use keeper::Keeper;
 use observer::note;
+use outcome::Background;
 use rows::Rows;
 
 /// A run that is ready to start: its data is read, and every setting decided.
@@ -57,28 +60,6 @@ pub struct Job<'a> {
     evaluations: Vec<HeldOut>,
     destination: Option<&'a Destination>,
     checkpoint: Option<Checkpoint>,
-}
-
-/// What a [`Job`] has come to.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Outcome {
-    /// The calibrated model of the best epoch.
-    pub model: Model,
-    /// That model, on the run's device.
-    pub predictor: Predictor,
-    /// The curves.
-    pub history: History,
-    /// The validation rows and any test rows, each with the model's figures.
-    pub scores: Vec<(HeldOut, Evaluation)>,
-    /// The examples of an epoch.
-    pub examples: usize,
-    /// The steps of an epoch.
-    pub epoch_steps: usize,
-    /// The epochs of the run.
-    pub epochs: usize,
-    /// The epoch that the model is from.
-    pub kept_epoch: usize,
 }
 
 impl Model {
@@ -144,6 +125,12 @@ impl<'a> Job<'a> {
         let (evaluations, rows) = (std::mem::take(&mut self.evaluations), self.rows.clone());
         let (recipe, epochs) = (self.recipe, self.recipe.epochs);
         let groups = rows.as_ref().map_or(Vec::new(), Rows::training_groups);
+        let background = Background {
+            settings: self.settings.clone(),
+            recipe,
+            folder: destination.map(|it| it.path().into()),
+            training: rows.as_ref().map(Rows::training),
+        };
         let mut interruptible = device.clone();
         interruptible.interrupt = observer.interrupt();
         let trainer = self.into_trainer(&interruptible)?;
@@ -217,6 +204,7 @@ impl<'a> Job<'a> {
             epoch_steps,
             epochs,
             kept_epoch,
+            background,
         })
     }
 }

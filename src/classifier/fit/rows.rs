@@ -1,6 +1,7 @@
 //! The examples of a job's file, and which of them are held out.
 
 use crate::classifier::encoders::Dataset;
+use crate::classifier::files::{Inputs, LabelledFile, RecordId};
 
 #[derive(Debug, Clone)]
 pub(super) struct Rows {
@@ -22,5 +23,31 @@ impl Rows {
 
     pub fn training_groups(&self) -> Vec<usize> {
         self.training_rows().map(|it| self.groups[it]).collect()
+    }
+}
+
+/// Examples as their file has them.
+#[derive(Debug, Clone)]
+pub(crate) struct Originals {
+    pub inputs: Inputs,
+    pub records: Vec<RecordId>,
+}
+
+impl Originals {
+    /// Those whose numbers are among the sorted `rows`.
+    pub(super) fn among(mut file: LabelledFile, rows: &[usize]) -> Self {
+        file.retain(|row| rows.binary_search(&row).is_ok());
+        // A copy gives back the room of the others.
+        Self::from(file).clone()
+    }
+}
+
+impl From<LabelledFile> for Originals {
+    fn from(
+        LabelledFile {
+            inputs, records, ..
+        }: LabelledFile,
+    ) -> Self {
+        Self { inputs, records }
     }
 }

@@ -1,92 +1,79 @@
 //! A page about a run, for people to read. It has no scripts, and loads nothing.
 
-mod figures;
+mod about;
+mod classes;
+mod curves;
+mod mistakes;
+mod passage;
+mod scores;
+mod series;
 pub mod wording;
 
 use minijinja::Environment;
 use minijinja::value::Serde;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::fit::{HeldOut, Outcome};
-use super::model::Predictor;
-use super::tasks::{Answer, ClassScore, Evaluation, Figure, Mistake};
+use super::fit::Outcome;
 use crate::{Error, Result};
 
 const TEMPLATE: &str = include_str!("report.html");
+const STYLE: &str = include_str!("report.css");
+/// A longer name loses its middle.
+const LONGEST_NAME: usize = 200;
 
-/// Whether the [page](html) shows some of the examples, and so should be read before it is shared.
+/// Whether the [page](html) shows some of the user's examples, and so should be read before it is shared.
 pub fn quotes_data(outcome: &Outcome) -> bool {
     let has_mistakes = (outcome.scores.first()).is_some_and(|(_, it)| !it.mistakes().is_empty());
-    has_mistakes && outcome.model.config.features.are_texts()
+    has_mistakes && outcome.background.training.is_some()
 }
 
-/// The whole page. It runs the outcome's predictor, for the attention on the mistakes.
+/// The whole page. It runs the outcome's predictor on the mistakes, and on a sample of the training rows.
 pub async fn html(outcome: &mut Outcome) -> Result<String> {
-    let score = |(held_out, evaluation): &(HeldOut, Evaluation)| {
-        let figure = |it: &Figure| {
-            let value = wording::value(it, evaluation.examples());
-            json!({"title": it.title, "value": value, "context": wording::context(it)})
-        };
-        let class = |it: ClassScore| json!({"label": held_out.labels.0[it.class], "examples": it.examples, "precision": it.precision, "recall": it.recall, "f1": it.f1});
-        json!({
-            "name": held_out.name,
-            "figures": Value::from_iter(evaluation.figures().iter().map(figure)),
-            "details": {"examples": evaluation.examples(), "classes": Value::from_iter(evaluation.classes().into_iter().map(class))},
-        })
-    };
     let mut page = json!({
         "quotes": quotes_data(outcome),
-        "task": outcome.model.task.description(),
-        "kept_epoch": outcome.kept_epoch,
-        "scores": Value::from_iter(outcome.scores.iter().map(score)),
-        "charts": figures::curves(&outcome.history, outcome.epoch_steps, outcome.model.task.headline()),
+        "run": about::run(outcome),
+        "charts": curves::charts(outcome),
+        "scores": scores::cards(outcome).await?,
     });
+    // Looking into the test rows would use them up, so the details are of the validation rows if there are any.
     if let Some((held_out, evaluation)) = outcome.scores.first() {
-        page["matrix"] = figures::matrix(evaluation, &held_out.labels.0);
-        page["mistakes"] =
-            mistakes(held_out, evaluation.mistakes(), &mut outcome.predictor).await?;
+        let training = outcome.background.training.as_ref();
+        page["details"] = json!({
+            "rows": held_out.name,
+            "confusions": classes::confusions(evaluation, &held_out.labels),
+            "matrix": classes::matrix(evaluation, &held_out.labels),
+            "classes": classes::table(evaluation, &held_out.labels, training),
+            "thresholds": scores::thresholds(evaluation),
+            "mistakes": mistakes::largest(held_out, evaluation, &mut outcome.predictor).await?,
+        });
     }
+
     let mut templates = Environment::new();
-    templates.add_filter("percent", |it: f64| format!("{:.2} %", 100.0 * it));
-    templates.add_filter("share_of", wording::share);
-    templates.add_filter("printable", wording::printable);
-    templates.add_filter("decimal", |it: f64| format!("{it:.3}"));
-    templates.add_filter("title", |it: &str| it[..1].to_uppercase() + &it[1..]);
+    templates.add_global("style", STYLE);
+    templates.add_filter("capital", |it: &str| it[..1].to_uppercase() + &it[1..]);
+    templates.add_filter("glued", |it: &str| it.replace(" %", "\u{a0}%"));
+    templates.add_filter("grouped", grouped);
+    templates.add_filter("pieces", pieces);
     // The name's ending has every value escaped as HTML.
     let page = templates.render_named_str("report.html", TEMPLATE, Serde(page));
     page.map_err(|cause| Error::Invalid(cause.to_string()))
 }
 
-async fn mistakes(
-    held_out: &HeldOut,
-    mistakes: &[Mistake],
-    predictor: &mut Predictor,
-) -> Result<Value> {
-    let data = held_out
-        .data
-        .subset(&Vec::from_iter(mistakes.iter().map(|it| it.example)));
-    let attention = predictor.attention(&data).await?;
-    let describe = |(index, (mistake, shares)): (usize, (&Mistake, Vec<f32>))| {
-        let most = shares.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-        let token = |(name, share): (String, f32)| json!({"name": name, "share": share, "shade": share / most});
-        json!({
-            "truth": text(&mistake.truth, &held_out.labels.0),
-            "predicted": text(&mistake.predicted, &held_out.labels.0),
-            "probability": matches!(mistake.predicted, Answer::Label(_)).then_some(mistake.size),
-            "tokens": Value::from_iter(data.token_names(index).into_iter().zip(shares).map(token)),
-        })
-    };
-    Ok(mistakes
-        .iter()
-        .zip(attention)
-        .enumerate()
-        .map(describe)
-        .collect())
+/// Such as `12,345`.
+fn grouped(count: usize) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
 }
 
-fn text(answer: &Answer, labels: &[String]) -> String {
-    match answer {
-        Answer::Number(value) => wording::number(*value, 6),
-        _ => Vec::from_iter(answer.labels().iter().map(|it| labels[*it].as_str())).join("|"),
+/// A label or a path, cut where a line may break although there is no space.
+fn pieces(name: &str) -> Vec<String> {
+    let mut characters = Vec::from_iter(wording::printable(name).chars());
+    if characters.len() > LONGEST_NAME {
+        let half = LONGEST_NAME / 2;
+        characters.splice(half..characters.len() - half, ['…']);
     }
+    let pieces = characters.split_inclusive(|it| "_/\\|".contains(*it));
+    pieces.map(String::from_iter).collect()
 }

@@ -32,7 +32,16 @@ pub fn value(figure: &Figure, examples: usize) -> String {
     match figure.value {
         value if !value.is_finite() => "–".into(),
         value if figure.is_share => share(value, examples),
-        value => number(value, 4),
+        value => amount(value),
+    }
+}
+
+/// With fewer decimals the larger it is.
+pub(super) fn amount(value: f64) -> String {
+    match value.abs() {
+        1e5.. => format!("{value:.0}"),
+        1e3.. => number(value, 2),
+        _ => number(value, 4),
     }
 }
 
