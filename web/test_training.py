@@ -67,6 +67,8 @@ def test_a_dropped_file_becomes_the_model_of_the_command(visitor: Visitor, tmp_p
     labelled = visitor.label(new, tmp_path)
     assert labelled.startswith('id,message,input_label,label,probability\n1,"\'=SUM(1,2) refund"')
     assert_same_table(labelled, labelled_by_command(model, new))
+    shown = page.locator("#first-labels :is(th, td)").all_inner_texts()
+    assert shown == [cell for row in csv.reader(io.StringIO(labelled)) for cell in row]
 
     assert "allow-scripts" not in (
         page.locator("iframe").get_attribute("sandbox") or "allow-scripts"

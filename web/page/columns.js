@@ -1,6 +1,7 @@
 // The start of a table, with a choice of what each column is read as.
 
 import { $, counted, element } from "./dom.js";
+import { sheet } from "./figures.js";
 
 const ROLES = {
   "": "Not used",
@@ -12,13 +13,10 @@ const ROLES = {
   number: "Number",
   time: "Time",
 };
-// These are found, and cannot be chosen unless a row is a step of a sequence.
-const FOUND = ["number", "time"];
 // Only one column has these.
 const SINGLE = ["label", "group", "series"];
 // Of a wider table, only the ends are shown, and the columns that stand out.
 const WIDEST = 40;
-const CELL_CHARACTERS = 200;
 
 // The library's columns, where several of labels are each one label. If it could give them no roles, they
 // have those that were `chosen`.
@@ -54,33 +52,25 @@ export function readingOf(roles = []) {
 export function drawColumns(columns, onChoice) {
   // A second choice may come before the first has been read.
   let roles = columns.map(({ role }) => role);
-  const isSeries = columns.some(({ role }) => role === "series");
-  const isShown = ({ role }, index) =>
-    columns.length <= WIDEST || index < 8 || index >= columns.length - 4 || !["", "number"].includes(role);
-  const shown = [...columns.keys()].filter((index) => isShown(columns[index], index));
-
-  const heading = (index) => {
-    const { name, role } = columns[index];
-    const title = name || `Column ${index + 1}`;
-    const isOffered = ([value]) => value === role || (isSeries ? !["text", "time"].includes(value) : !FOUND.includes(value));
-    const options = Object.entries(ROLES).filter(isOffered);
-    const select = element(
+  // Numbers can be chosen only where a row is a step of a sequence, and its time is found by its name.
+  const unavailable = roles.includes("series") ? ["text", "time"] : ["number", "time"];
+  const withChoice = ({ name, cells, role }, index) => {
+    name ||= `Column ${index + 1}`;
+    const options = Object.entries(ROLES).filter(([value]) => value === role || !unavailable.includes(value));
+    const control = element(
       "select",
-      { id: `role-${index}`, ariaLabel: `Read ${title} as`, onchange: () => onChoice((roles = choose(roles, index, select.value))) },
+      { id: `role-${index}`, ariaLabel: `Read ${name} as`, onchange: () => onChoice((roles = choose(roles, index, control.value))) },
       ...options.map(([value, text]) => new Option(text, value, false, value === role)),
     );
-    return element("th", { scope: "col", className: role ? "used" : "" }, element("div", { dir: "auto" }, title), select);
+    return { name, cells, control, className: role && "used" };
   };
-  const cell = (row) => (index) => {
-    const { cells, role } = columns[index];
-    return element("td", { className: role ? "used" : "" }, element("div", { dir: "auto" }, cells[row].slice(0, CELL_CHARACTERS)));
-  };
-  const rows = (columns[0]?.cells ?? []).map((_, row) => element("tr", {}, ...shown.map(cell(row))));
-  const hidden = columns.length - shown.length;
-  const caption = `The first rows${hidden ? `, without ${counted(hidden, "column")} in the middle` : ""}. Choose what each column is read as.`;
-  const table = element("table", {}, element("caption", {}, caption), element("tr", {}, ...shown.map(heading)), ...rows);
+  const isShown = (role, index) => roles.length <= WIDEST || index < 8 || index >= roles.length - 4 || !["", "number"].includes(role);
+  const shown = columns.flatMap((column, index) => (isShown(column.role, index) ? [withChoice(column, index)] : []));
 
   const focused = $("columns").querySelector(":focus")?.id;
-  $("columns").replaceChildren(...(columns.length ? [table] : []));
+  $("columns").replaceChildren(...(shown.length ? [sheet(shown)] : []));
   $(focused)?.focus();
+  const hidden = columns.length - shown.length;
+  const gap = hidden ? `, without ${counted(hidden, "column")} in the middle` : "";
+  $("columns-hint").textContent = shown.length ? `The first rows${gap}. Choose what each column is read as.` : "";
 }

@@ -1,4 +1,4 @@
-// Scores on held-out examples, and heat maps.
+// Scores on held-out examples, the first rows of a table, and heat maps.
 
 import { count, element, mark, percent } from "./dom.js";
 
@@ -15,6 +15,21 @@ export function drawScores(list, scores) {
     return element("div", {}, ...figures.map(figure), element("small", {}, context));
   };
   list.replaceChildren(...scores.map(card));
+}
+
+const CELL_CHARACTERS = 200;
+const LONG_CELL = 20;
+
+// A table of columns, each with a `name` and `cells`, and perhaps a `control` and a `className`.
+export function sheet(columns) {
+  const cell = (tag, { cells, className = "" }, text, control = "") => {
+    const made = element(tag, { className }, element("div", { dir: "auto" }, text.slice(0, CELL_CHARACTERS)), control);
+    made.classList.toggle("long", cells.some((it) => it.length > LONG_CELL));
+    return made;
+  };
+  const heading = (column) => cell("th", column, column.name, column.control);
+  const row = (_, index) => element("tr", {}, ...columns.map((column) => cell("td", column, column.cells[index])));
+  return element("table", {}, element("tr", {}, ...columns.map(heading)), ...columns[0].cells.map(row));
 }
 
 // With a background for a weight from 0 to 1.
@@ -34,7 +49,7 @@ export function heatMap({ rows, label, answer, probability, heads }) {
   const says = `It says ${answer}, at ${percent(probability, 0)}\u00a0`;
   return element(
     "table",
-    { style: `--heads: ${heads.length}` },
+    {},
     element("caption", {}, `${highest} mod 3 = ${label}`, element("br"), says, mark(answer === label)),
     element("tr", {}, element("td"), element("th", { colSpan: heads.length, scope: "colgroup" }, "head")),
     element("tr", {}, ...["row", ...heads.keys()].map((name) => element("th", { scope: "col" }, name))),

@@ -125,6 +125,7 @@ async function live(engine, rounds) {
 
 async function showAttention() {
   const examples = await run.engine.call("examples", run.firstExample, EXAMPLES_SHOWN);
+  $("examples").style.setProperty("--heads", examples[0].heads.length);
   $("examples").replaceChildren(...examples.map(heatMap));
 }
 

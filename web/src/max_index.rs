@@ -22,7 +22,7 @@ pub struct MaxIndexRun {
 }
 
 enum Stage {
-    Training(Box<Trainer>, Opened),
+    Training(Box<Trainer>, Box<Opened>),
     Finished(Box<Model>),
 }
 
@@ -41,7 +41,7 @@ impl MaxIndexRun {
         rehearsal.step()?;
         rehearsal.network.session.finish().await?;
         Ok(Self {
-            stage: Stage::Training(job()?.into_trainer(&device.0)?.into(), device),
+            stage: Stage::Training(job()?.into_trainer(&device.0)?.into(), device.into()),
             task,
             held_out: task.evaluation(task.seq_len)?,
         })

@@ -42,9 +42,13 @@ pub async fn train(
     let name = format!("{}-model", settings.stem().display());
     let job = Job::new(settings, None, &mut ())?;
     let device = Opened::new(&device).await?;
-    let mut outcome = job.fit(&device.0, &mut Relay::to(listener)).await?;
+    let mut relay = Relay::to(listener);
+    let mut outcome = job.fit(&device.0, &mut relay).await?;
     let scores = Value::from_iter(outcome.scores.iter().map(score));
-    let report = report::html(&mut outcome).await?;
+    // A report that fails must not cost the model.
+    let report = (report::html(&mut outcome).await)
+        .inspect_err(|cause| relay.note(&format!("There is no report: {cause}")))
+        .ok();
     let result = json!({"name": name, "scores": scores, "report": report});
     answer_with_bytes(result, &outcome.model.to_zip(&name)?)
 }
