@@ -1,4 +1,5 @@
-// y = (x - mean) / √(variance + ε) ∘ gain + bias, along each row.
+// y = (x - mean) / √(variance + ε) ∘ gain + bias, along each row. Unless it is `centred`, the mean
+// is taken to be 0, which makes it an RMS norm.
 //
 //   x, y        [rows, columns]
 //   gain, bias  [columns]
@@ -9,11 +10,15 @@ fn run(group: u32, thread: u32) {
     let at = dense(0u, params.rows, params.columns);
     let row = row_of(group, thread);
 
+# if centred
     var sums = vec4f();
     {{ each_quad }} {
         sums += load_x(at, row, column);
     }
     let mean = row_sum(sums, thread) / f32(params.columns);
+# else
+    let mean = 0.0;
+# endif
 
     // A second pass: the mean of squares less the squared mean would cancel.
     var squares = vec4f();
@@ -26,7 +31,7 @@ fn run(group: u32, thread: u32) {
     {{ each_quad }} {
         var value = (load_x(at, row, column) - mean) * inverse;
 # if gain
-        value = value * load_gain(at, 0u, column) + load_bias(at, 0u, column);
+        value = value * load_gain(at, 0u, column){{ " + load_bias(at, 0u, column)" if bias }};
 # endif
         store_y(at, row, column, value);
     }

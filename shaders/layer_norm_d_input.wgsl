@@ -2,8 +2,8 @@
 //
 //     d_x = addend + (g - mean(g) - n · mean(g ∘ n)) / √(variance + ε)
 //
-// With `dropout`, it applies the mask of the op that made x: on a copy if `dropped` is bound, or
-// else on d_x itself.
+// Unless it is `centred`, there is no mean(g). With `dropout`, it applies the mask of the op that
+// made x: on a copy if `dropped` is bound, or else on d_x itself.
 # include "lib/rows.wgsl"
 # if dropout
   # include "lib/random.wgsl"
@@ -27,7 +27,7 @@ fn run(group: u32, thread: u32) {
 
     {{ each_quad }} {
         let normalised = (load_x(at, row, column) - saved.x) * saved.y;
-        var value = (gained(at, row, column) - means.x - normalised * means.y) * saved.y;
+        var value = (gained(at, row, column){{ " - means.x" if centred }} - normalised * means.y) * saved.y;
 # if addend
         value += load_addend(at, row, column);
 # endif

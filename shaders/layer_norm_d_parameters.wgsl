@@ -24,10 +24,9 @@ fn run(group: u32, thread: u32) {
         sums += partial_sums[thread + {{ other }}u];
 # endfor
         let slices = dense(0u, params.slices, params.columns);
-# if accumulate
-        sums += mat2x4f(load_d_gain(slices, slice, column), load_d_bias(slices, slice, column));
+        store_d_gain(slices, slice, column, sums[0]{{ " + load_d_gain(slices, slice, column)" if accumulate }});
+# if d_bias
+        store_d_bias(slices, slice, column, sums[1]{{ " + load_d_bias(slices, slice, column)" if accumulate }});
 # endif
-        store_d_gain(slices, slice, column, sums[0]);
-        store_d_bias(slices, slice, column, sums[1]);
     }
 }

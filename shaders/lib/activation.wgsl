@@ -32,6 +32,20 @@ fn activate(x: vec4f) -> vec4f {
 fn slope(x: vec4f) -> vec4f {
     return 1.0 - activate(x) * activate(x);
 }
+# elif activation in ["sigmoid", "silu"]
+// In a form that neither overflows nor cancels.
+fn sigmoid(x: vec4f) -> vec4f {
+    let small = decay(-abs(x));
+    return select(vec4f(1.0), small, x < vec4f()) / (1.0 + small);
+}
+
+fn activate(x: vec4f) -> vec4f {
+    return {{ "x * " if activation == "silu" }}sigmoid(x);
+}
+
+fn slope(x: vec4f) -> vec4f {
+    return sigmoid(x) * {{ "(1.0 + x * sigmoid(-x))" if activation == "silu" else "sigmoid(-x)" }};
+}
 # elif activation == "relu"
 fn activate(x: vec4f) -> vec4f {
     return select(x, vec4f(), x < vec4f());

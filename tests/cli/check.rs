@@ -122,6 +122,7 @@ mod with_a_broken_kernel {
             "binary_cross_entropy" => "loss of several labels",
             "squared_error" => "loss of a number",
             "dropout" => "dropout",
+            "gated" => "gated feed-forward",
             "layer_norm" | "layer_norm_d_input" | "layer_norm_d_parameters" | "sum_slices" => {
                 "layer norm, gradient in slices"
             }

@@ -3,7 +3,7 @@
 
 use super::Case;
 use super::rig::Rig;
-use crate::engine::nn::{Embedding, LayerNorm, Linear, PositionalEncoding};
+use crate::engine::nn::{Embedding, GatedFeedForward, LayerNorm, Linear, PositionalEncoding};
 use crate::engine::tensor::{Dim, Shape};
 use crate::kernels::TileSize;
 use crate::{
@@ -85,7 +85,21 @@ pub fn cases() -> Vec<Case> {
             let x = tokens(rig, 20..=60, 21)?;
             rig.graph.dropout(x, 0.3)
         }),
-        case("layer norm", |rig| norm(rig, 20..=60, 132, true)),
+        case("gated feed-forward", |rig| {
+            // Halves that start on a quad, and halves that do not although the whole is in quads.
+            let x = tokens(rig, 20..=60, 12)?;
+            let first = GatedFeedForward::new(20).hidden_dropout(0.2).residual(x);
+            let second = GatedFeedForward::new(18).activation(Activation::Silu);
+            let x = first.apply(&mut rig.graph, "first", x)?;
+            second.bias(false).apply(&mut rig.graph, "second", x)
+        }),
+        case("layer norm", |rig| {
+            norm(rig, 20..=60, 132, LayerNorm::new())
+        }),
+        case("layer norm, RMS and gain only", |rig| {
+            let x = norm(rig, 2100..=2300, 12, LayerNorm::rms())?;
+            (LayerNorm::new().bias(false)).apply(&mut rig.graph, "second", x)
+        }),
         case("layer norm, after dropout", |rig| {
             let x = tokens(rig, 20..=60, 24)?;
             let layer = Linear::new(24).dropout(0.3).residual(x);
@@ -96,10 +110,10 @@ pub fn cases() -> Vec<Case> {
             LayerNorm::new().apply(&mut rig.graph, "second", dropped)
         }),
         case("layer norm, gradient in slices", |rig| {
-            norm(rig, 4200..=4400, 7, true)
+            norm(rig, 4200..=4400, 7, LayerNorm::new())
         }),
         case("layer norm, wide and not learned", |rig| {
-            norm(rig, 3..=9, 2051, false)
+            norm(rig, 3..=9, 2051, LayerNorm::new().learned(false))
         }),
         case("positions", |rig| {
             let x = tokens(rig, 20..=60, 21)?;
@@ -283,11 +297,9 @@ fn masked(rig: &mut Rig, implementation: Implementation) -> Result<Tensor> {
     Ok(attended.output)
 }
 
-fn norm(rig: &mut Rig, longest: Lengths, width: usize, learned: bool) -> Result<Tensor> {
+fn norm(rig: &mut Rig, longest: Lengths, width: usize, layer: LayerNorm) -> Result<Tensor> {
     let x = tokens(rig, longest, width)?;
-    LayerNorm::new()
-        .learned(learned)
-        .apply(&mut rig.graph, "norm", x)
+    layer.apply(&mut rig.graph, "norm", x)
 }
 
 /// A sparse table, a dense one, and one so large that its unused rows sleep. Many rows get no

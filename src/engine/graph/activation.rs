@@ -1,8 +1,8 @@
-//! The nonlinearities that a matmul can apply. `shaders/lib/activation.wgsl` is their other half.
+//! The nonlinearities. `shaders/lib/activation.wgsl` is their other half.
 
-use crate::engine::cpu::math::{map, normal, zip};
+use crate::engine::cpu::math::{decay, map, normal, zip};
 
-/// A function applied to each output of a [`Linear`](crate::nn::Linear) layer.
+/// A function of each element, such as the outputs of a [`Linear`](crate::nn::Linear) layer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Activation {
@@ -12,6 +12,10 @@ pub enum Activation {
     Relu,
     /// The hyperbolic tangent.
     Tanh,
+    /// `1 / (1 + exp(−x))`
+    Sigmoid,
+    /// `x · sigmoid(x)`, also known as swish.
+    Silu,
 }
 
 impl Activation {
@@ -20,6 +24,8 @@ impl Activation {
             Self::Gelu => "gelu",
             Self::Relu => "relu",
             Self::Tanh => "tanh",
+            Self::Sigmoid => "sigmoid",
+            Self::Silu => "silu",
         }
     }
 
@@ -33,6 +39,16 @@ impl Activation {
             ),
             Self::Tanh => map(row, |_, x| x.tanh()),
             Self::Relu => map(row, |_, x| if x < 0.0 { 0.0 } else { x }),
+            Self::Sigmoid => map(
+                row,
+                #[inline(always)]
+                |_, x| sigmoid(x).0,
+            ),
+            Self::Silu => map(
+                row,
+                #[inline(always)]
+                |_, x| x * sigmoid(x).0,
+            ),
         }
     }
 
@@ -55,6 +71,30 @@ impl Activation {
             Self::Relu => zip(gradients, inputs, |gradient, x| {
                 gradient * f32::from(x > 0.0)
             }),
+            Self::Sigmoid => zip(
+                gradients,
+                inputs,
+                #[inline(always)]
+                |gradient, x| gradient * sigmoid(x).1,
+            ),
+            Self::Silu => zip(
+                gradients,
+                inputs,
+                #[inline(always)]
+                |gradient, x| {
+                    let (value, slope) = sigmoid(x);
+                    gradient * (value + x * slope)
+                },
+            ),
         }
     }
+}
+
+/// The sigmoid and its slope, in a form that neither overflows nor cancels.
+#[inline(always)]
+fn sigmoid(x: f32) -> (f32, f32) {
+    let small = decay(-x.abs());
+    let upper = 1.0 / (1.0 + small);
+    let lower = small * upper;
+    (if x < 0.0 { lower } else { upper }, lower * upper)
 }

@@ -111,6 +111,9 @@ impl SelfAttention {
 pub struct MultiHeadAttention {
     settings: Attention,
     implementation: Implementation,
+    bias: bool,
+    dropout: f32,
+    residual: Option<Tensor>,
 }
 
 impl MultiHeadAttention {
@@ -119,12 +122,21 @@ impl MultiHeadAttention {
         Self {
             settings,
             implementation: Implementation::Fused,
+            bias: true,
+            dropout: 0.0,
+            residual: None,
         }
     }
 
     setters! {
         /// [`Implementation::Unfused`] also gives the weights.
         implementation: Implementation,
+        /// Whether the four layers have biases, as they do at first.
+        bias: bool,
+        /// Drops this share of the outputs in training. [`Attention::dropout`] is that of the weights.
+        dropout: f32,
+        /// Adds a tensor last.
+        residual: Tensor,
     }
 
     /// Gives the shape of the query input. Pass one tensor for self-attention.
@@ -135,27 +147,17 @@ impl MultiHeadAttention {
         inputs: impl Into<AttentionInputs>,
     ) -> Result<Attended> {
         let inputs = inputs.into();
-        self.apply_with(graph, name, inputs, Linear::new(inputs.query.width()))
-    }
-
-    /// With `output` as the last layer, which can bring its own dropout and residual.
-    pub(super) fn apply_with(
-        self,
-        graph: &mut Graph,
-        name: &str,
-        inputs: AttentionInputs,
-        output: Linear,
-    ) -> Result<Attended> {
         self.settings.check()?;
         let width = inputs.query.width();
         let kv_width = (width / self.settings.heads).max(1) * self.settings.kv_heads;
         let projected = Projected {
             widths: [width, kv_width, kv_width],
-            bias: true,
+            bias: self.bias,
             settings: self.settings,
             implementation: self.implementation,
         };
         let mut attended = projected.apply(graph, name, inputs)?;
+        let output = Linear::ending(width, self.bias, self.dropout, self.residual);
         attended.output = output.apply(graph, &format!("{name}.output"), attended.output)?;
         Ok(attended)
     }

@@ -1,4 +1,4 @@
-use super::{LayerNorm, Linear, MultiHeadAttention, setters};
+use super::{GatedFeedForward, LayerNorm, Linear, MultiHeadAttention, setters};
 use crate::{
     Activation, Attended, Attention, AttentionInputs, Graph, Implementation, Pooling, Result,
     Tensor,
@@ -17,17 +17,20 @@ pub enum NormPlacement {
 /// a residual and a layer norm.
 ///
 /// Its layers are `attention`, `attention_norm`, `feed_forward.up`, `feed_forward.down` and
-/// `feed_forward_norm`.
+/// `feed_forward_norm`. If it is [gated](Self::gated), there is also `feed_forward.gate`.
 #[derive(Debug, Clone, Copy)]
 #[must_use]
 pub struct EncoderLayer {
     settings: Attention,
     feed_forward: usize,
     activation: Activation,
+    gated: bool,
+    biases: bool,
     dropout: f32,
     dropout_after_attention: bool,
     first_only: bool,
     norm: NormPlacement,
+    rms: bool,
     epsilon: f32,
     implementation: Implementation,
     mask: Option<Tensor>,
@@ -42,10 +45,13 @@ impl EncoderLayer {
             settings,
             feed_forward,
             activation: Activation::Gelu,
+            gated: false,
+            biases: true,
             dropout: settings.dropout,
             dropout_after_attention: true,
             first_only: false,
             norm: NormPlacement::Before,
+            rms: false,
             epsilon: 1e-5,
             implementation: Implementation::Fused,
             mask: None,
@@ -56,6 +62,10 @@ impl EncoderLayer {
     setters! {
         /// The function between the two linear layers.
         activation: Activation,
+        /// Whether a [`GatedFeedForward`] takes the place of the two linear layers.
+        gated: bool,
+        /// Whether its linear layers and layer norms have biases.
+        biases: bool,
         /// The rate at the end of each part.
         dropout: f32,
         /// Whether the attention's part ends in dropout too. In DistilBERT it does not.
@@ -64,6 +74,8 @@ impl EncoderLayer {
         first_only: bool,
         /// Where the norms stand.
         norm: NormPlacement,
+        /// Whether they are [RMS norms](LayerNorm::rms).
+        rms: bool,
         /// The norms' ε.
         epsilon: f32,
         /// [`Implementation::Unfused`] also gives the weights.
@@ -77,14 +89,9 @@ impl EncoderLayer {
     /// Keeps the shape `[tokens, width]`.
     pub fn apply(self, graph: &mut Graph, name: &str, x: Tensor) -> Result<Attended> {
         let norm = |graph: &mut Graph, placement, part: &str, x| match placement == self.norm {
-            true => (LayerNorm::new().epsilon(self.epsilon)).apply(
-                graph,
-                &format!("{name}.{part}_norm"),
-                x,
-            ),
+            true => (self.norm_layer()).apply(graph, &format!("{name}.{part}_norm"), x),
             false => Ok(x),
         };
-        let last_layer = |x: Tensor| Linear::new(x.width()).dropout(self.dropout).residual(x);
 
         let all = norm(graph, NormPlacement::Before, "attention", x)?;
         let (query, x) = match self.first_only {
@@ -102,20 +109,50 @@ impl EncoderLayer {
             bias: self.bias,
             ..AttentionInputs::new(query, all, all)
         };
-        let output = match self.dropout_after_attention {
-            true => last_layer(x),
-            false => last_layer(x).dropout(0.0),
+        let dropout = match self.dropout_after_attention {
+            true => self.dropout,
+            false => 0.0,
         };
-        let attention = MultiHeadAttention::new(self.settings).implementation(self.implementation);
-        let mut attended =
-            attention.apply_with(graph, &format!("{name}.attention"), inputs, output)?;
+        let mut attended = MultiHeadAttention::new(self.settings)
+            .implementation(self.implementation)
+            .bias(self.biases)
+            .dropout(dropout)
+            .residual(x)
+            .apply(graph, &format!("{name}.attention"), inputs)?;
         let x = norm(graph, NormPlacement::After, "attention", attended.output)?;
 
         let input = norm(graph, NormPlacement::Before, "feed_forward", x)?;
-        let up = Linear::new(self.feed_forward).activation(self.activation);
-        let hidden = up.apply(graph, &format!("{name}.feed_forward.up"), input)?;
-        let sum = last_layer(x).apply(graph, &format!("{name}.feed_forward.down"), hidden)?;
+        let sum = self.feed_forward(graph, &format!("{name}.feed_forward"), input, x)?;
         attended.output = norm(graph, NormPlacement::After, "feed_forward", sum)?;
         Ok(attended)
+    }
+
+    fn norm_layer(self) -> LayerNorm {
+        let layer = match self.rms {
+            true => LayerNorm::rms(),
+            false => LayerNorm::new().bias(self.biases),
+        };
+        layer.epsilon(self.epsilon)
+    }
+
+    fn feed_forward(
+        self,
+        graph: &mut Graph,
+        name: &str,
+        x: Tensor,
+        residual: Tensor,
+    ) -> Result<Tensor> {
+        if self.gated {
+            return GatedFeedForward::new(self.feed_forward)
+                .activation(self.activation)
+                .bias(self.biases)
+                .dropout(self.dropout)
+                .residual(residual)
+                .apply(graph, name, x);
+        }
+        let up = Linear::new(self.feed_forward).activation(self.activation);
+        let hidden = (up.bias(self.biases)).apply(graph, &format!("{name}.up"), x)?;
+        let down = Linear::ending(x.width(), self.biases, self.dropout, Some(residual));
+        down.apply(graph, &format!("{name}.down"), hidden)
     }
 }

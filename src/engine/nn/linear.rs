@@ -29,6 +29,21 @@ impl Linear {
         }
     }
 
+    /// The last layer of a larger one, which passes on its own settings.
+    pub(super) fn ending(
+        outputs: usize,
+        bias: bool,
+        dropout: f32,
+        residual: Option<Tensor>,
+    ) -> Self {
+        Self {
+            bias,
+            dropout,
+            residual,
+            ..Self::new(outputs)
+        }
+    }
+
     setters! {
         /// Whether it has a bias.
         bias: bool,

@@ -10,12 +10,14 @@
 mod attention;
 mod embedding;
 mod encoder;
+mod feed_forward;
 mod linear;
 mod norm;
 
 pub use attention::{MultiHeadAttention, SelfAttention, SelfAttentionBlock};
 pub use embedding::{Embedding, PositionalEncoding};
 pub use encoder::{EncoderLayer, NormPlacement};
+pub use feed_forward::GatedFeedForward;
 pub use linear::Linear;
 pub use norm::LayerNorm;
 

@@ -1,4 +1,5 @@
 use super::setters;
+use crate::engine::ops::Norm;
 use crate::{Graph, Init, Result, Tensor};
 
 /// Gives each row a mean of 0 and a variance of 1, then applies a learned `weight` and `bias`.
@@ -7,6 +8,8 @@ use crate::{Graph, Init, Result, Tensor};
 pub struct LayerNorm {
     epsilon: f32,
     learned: bool,
+    bias: bool,
+    centred: bool,
 }
 
 impl Default for LayerNorm {
@@ -21,29 +24,44 @@ impl LayerNorm {
         Self {
             epsilon: 1e-5,
             learned: true,
+            bias: true,
+            centred: true,
+        }
+    }
+
+    /// The RMS norm `x / √(mean(x²) + ε) ∘ weight`, which subtracts no mean and has no bias.
+    #[doc(alias = "RmsNorm")]
+    pub fn rms() -> Self {
+        Self {
+            bias: false,
+            centred: false,
+            ..Self::new()
         }
     }
 
     setters! {
         /// What is added to the variance.
         epsilon: f32,
-        /// Whether it has a weight and a bias.
+        /// Whether it has any parameter.
         learned: bool,
+        /// Whether it has a bias beside its weight.
+        bias: bool,
     }
 
     /// Keeps the shape `[rows, width]`.
     pub fn apply(self, graph: &mut Graph, name: &str, x: Tensor) -> Result<Tensor> {
-        let mut parameter = |kind, value| {
-            graph.parameter(
-                &format!("{name}.{kind}"),
-                &[x.width()],
-                Init::Constant(value),
-            )
+        let mut parameter = |is_wanted: bool, kind, value| {
+            let name = format!("{name}.{kind}");
+            is_wanted
+                .then(|| graph.parameter(&name, &[x.width()], Init::Constant(value)))
+                .transpose()
         };
-        let learned = match self.learned {
-            true => Some([parameter("weight", 1.0)?, parameter("bias", 0.0)?]),
-            false => None,
+        let norm = Norm {
+            gain: parameter(self.learned, "weight", 1.0)?,
+            bias: parameter(self.learned && self.bias, "bias", 0.0)?,
+            epsilon: self.epsilon,
+            centred: self.centred,
         };
-        graph.layer_norm(x, learned, self.epsilon)
+        graph.layer_norm(x, norm)
     }
 }

@@ -6,6 +6,7 @@ mod attention;
 mod cross_entropy;
 mod decision;
 mod dropout;
+mod gated;
 mod gather;
 mod gradient_norm;
 mod grids;
@@ -21,7 +22,7 @@ mod softmax;
 
 pub use attention::{Attended, AttentionInputs, Implementation};
 pub use gather::Pooling;
-pub(crate) use {late_decay::LateDecay, matmul::Affine};
+pub(crate) use {late_decay::LateDecay, layer_norm::Norm, matmul::Affine};
 
 /// A list of tensors, some of them optional.
 macro_rules! tensors {

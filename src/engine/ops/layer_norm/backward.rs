@@ -16,7 +16,7 @@ use crate::kernels::{Epilogue, Grid, Kernel, Memory, Shader, Slices};
 pub(super) fn append(norm: LayerNorm, tape: &mut Tape) -> Result<()> {
     let d_y = tape.upstream(norm.y);
     let learned = norm.gain.map(|gain| tape.layer_gradients(gain, norm.bias));
-    if let Some([Some(d_gain), Some(d_bias)]) = learned.transpose()? {
+    if let Some([Some(d_gain), d_bias]) = learned.transpose()? {
         tape.graph.push(ParameterGradients {
             norm,
             d_y,
@@ -106,7 +106,10 @@ impl Op for InputGradient {
                         }
                         None => d_x.copy_from_slice(d_y.row(row)),
                     }
-                    let level = sum_of(d_x, |gained| gained) / x.width() as f32;
+                    let level = match self.norm.centred {
+                        true => sum_of(d_x, |gained| gained) / x.width() as f32,
+                        false => 0.0,
+                    };
                     let tilt = dot(d_x, &normalised) / x.width() as f32;
                     zip(d_x, &normalised, |gained, n| {
                         (gained - level - n * tilt) * inverse
@@ -142,7 +145,7 @@ struct ParameterGradients {
     norm: LayerNorm,
     d_y: Tensor,
     d_gain: Tensor,
-    d_bias: Tensor,
+    d_bias: Option<Tensor>,
 }
 
 impl Op for ParameterGradients {
@@ -155,18 +158,21 @@ impl Op for ParameterGradients {
     }
 
     fn outputs(&self) -> Vec<Tensor> {
-        vec![self.d_gain, self.d_bias]
+        tensors![self.d_gain, self.d_bias]
     }
 
     fn cpu(&self, frame: &mut Frame) {
         let [x, stats, d_y] = [self.norm.x, self.norm.stats, self.d_y].map(|it| frame.read(it));
-        let [d_gain, d_bias] = [self.d_gain, self.d_bias].map(|it| frame.write(it).into_flat());
+        let d_gain = frame.write(self.d_gain).into_flat();
+        let mut d_bias = self.d_bias.map(|it| frame.write(it).into_flat());
         vectorized!(for row in 0..x.height() {
             let (mean, inverse) = (stats.row(row)[0], stats.row(row)[1]);
             combine(d_gain, [x.row(row), d_y.row(row)], |_, sum, [x, d_y]| {
                 sum + (x - mean) * inverse * d_y
             });
-            zip(d_bias, d_y.row(row), |sum, term| sum + term);
+            if let Some(d_bias) = &mut d_bias {
+                zip(d_bias, d_y.row(row), |sum, term| sum + term);
+            }
         })
     }
 
@@ -186,7 +192,7 @@ impl Op for ParameterGradients {
             Kernel::new(shader.write("d_gain", to.c).write("d_bias", to.row_sums))
         };
         let gradients = Epilogue {
-            row_sums: Some(gpu.region(self.d_bias)),
+            row_sums: gpu.optional(self.d_bias),
             accumulate: true,
             ..Epilogue::new(gpu.region(self.d_gain))
         };

@@ -1,4 +1,4 @@
-//! Layer norm. The shaders' headers give the maths.
+//! Layer norm and RMS norm. The shaders' headers give the maths.
 
 mod backward;
 
@@ -14,14 +14,25 @@ use crate::error::ensure;
 use crate::kernels::dropout::Mask;
 use crate::kernels::{Kernel, Shader, shared_struct};
 
+/// A norm's parameters, which have the width of its input, and its settings.
+#[derive(Clone, Copy)]
+pub(crate) struct Norm {
+    pub gain: Option<Tensor>,
+    /// Only beside a gain.
+    pub bias: Option<Tensor>,
+    pub epsilon: f32,
+    /// Whether a row's mean is subtracted. An RMS norm takes it to be 0.
+    pub centred: bool,
+}
+
 impl Graph {
-    /// `learned` holds the gain and the bias, which are parameters of the width of `x`.
-    pub(crate) fn layer_norm(
-        &mut self,
-        x: Tensor,
-        learned: Option<[Tensor; 2]>,
-        epsilon: f32,
-    ) -> Result<Tensor> {
+    pub(crate) fn layer_norm(&mut self, x: Tensor, norm: Norm) -> Result<Tensor> {
+        let Norm {
+            gain,
+            bias,
+            epsilon,
+            centred,
+        } = norm;
         ensure!(
             x.is_matrix(),
             "layer norm: the input must be [rows, width], but it is {x}"
@@ -32,11 +43,12 @@ impl Graph {
         );
         let op = LayerNorm {
             x,
-            gain: learned.map(|pair| pair[0]),
-            bias: learned.map(|pair| pair[1]),
+            gain,
+            bias,
             y: self.tensor(x.shape),
             stats: self.tensor(Shape::matrix(x.shape.rows, 2)),
             epsilon,
+            centred,
         };
         self.push(op)?;
         Ok(op.y)
@@ -52,6 +64,7 @@ struct LayerNorm {
     /// Each row's mean, and one over its standard deviation.
     stats: Tensor,
     epsilon: f32,
+    centred: bool,
 }
 
 shared_struct! {
@@ -80,6 +93,7 @@ impl LayerNorm {
     ) -> Result<Recorder> {
         let lanes = Lanes::for_width(self.x.width());
         let shader = (lanes.shader::<Params>(name))
+            .set("centred", self.centred)
             .read("x", gpu.region(self.x))
             .read("gain", gpu.optional(self.gain));
         let kernel = Kernel::new(rest(shader));
@@ -107,20 +121,29 @@ impl Op for LayerNorm {
         vec![self.y, self.stats]
     }
 
+    fn formula(&self, name: &dyn Fn(Tensor) -> String) -> String {
+        let norm = if self.centred { "layer" } else { "rms" };
+        let inputs = Vec::from_iter(self.inputs().into_iter().map(name));
+        format!("{norm}_norm({})", inputs.join(", "))
+    }
+
     fn backward(&mut self, tape: &mut Tape) -> Result<()> {
         backward::append(*self, tape)
     }
 
     fn cpu(&self, frame: &mut Frame) {
         let x = frame.read(self.x);
-        let learned = frame.optional(self.gain).zip(frame.optional(self.bias));
+        let (gain, bias) = (frame.optional(self.gain), frame.optional(self.bias));
         let outputs = [frame.write(self.y), frame.write(self.stats)];
         for_rows(outputs, 60, |rows, [mut y, mut stats]| {
             let (x, width) = (x.rows(rows), x.width() as f32);
             vectorized!({
                 // In short loops of their own, one row's sums overlap with the next one's.
                 for row in 0..x.height() {
-                    stats.row(row)[0] = sum_of(x.row(row), |x| x) / width;
+                    stats.row(row)[0] = match self.centred {
+                        true => sum_of(x.row(row), |x| x) / width,
+                        false => 0.0,
+                    };
                 }
                 for row in 0..x.height() {
                     let mean = stats.row(row)[0];
@@ -130,13 +153,16 @@ impl Op for LayerNorm {
                 for row in 0..x.height() {
                     let (mean, inverse) = (stats.row(row)[0], stats.row(row)[1]);
                     let (x, y) = (x.row(row), y.row(row));
-                    match learned {
-                        Some((gain, bias)) => {
+                    match (gain, bias) {
+                        (Some(gain), Some(bias)) => {
                             combine(y, [x, gain.flat(), bias.flat()], |_, _, [x, gain, bias]| {
                                 (x - mean) * inverse * gain + bias
                             })
                         }
-                        None => zip(y, x, |_, x| (x - mean) * inverse),
+                        (Some(gain), None) => combine(y, [x, gain.flat()], |_, _, [x, gain]| {
+                            (x - mean) * inverse * gain
+                        }),
+                        (None, _) => zip(y, x, |_, x| (x - mean) * inverse),
                     }
                 }
             })
