@@ -25,6 +25,7 @@ pub struct Slices<'a> {
     key_lengths: Option<&'a [usize]>,
     mask: Option<(&'a [bool], Broadcast)>,
     bias: Option<(&'a [f32], Broadcast)>,
+    relative_bias: Option<&'a [f32]>,
     upstream: Option<&'a [f32]>,
     implementation: Implementation,
     seed: u64,
@@ -40,6 +41,8 @@ pub struct SliceResults {
     pub weights: Option<Vec<f32>>,
     /// Given an [upstream gradient](Slices::upstream), those of the queries, the keys and the values.
     pub gradients: Option<[Vec<f32>; 3]>,
+    /// Given one, that of the bias or the relative bias, in its shape.
+    pub bias_gradient: Option<Vec<f32>>,
 }
 
 impl<'a> Slices<'a> {
@@ -62,6 +65,7 @@ impl<'a> Slices<'a> {
             key_lengths: None,
             mask: None,
             bias: None,
+            relative_bias: None,
             upstream: None,
             implementation: Implementation::Fused,
             seed: 0,
@@ -73,6 +77,8 @@ impl<'a> Slices<'a> {
         query_lengths: &'a [usize],
         /// How many keys and values each sequence really has.
         key_lengths: &'a [usize],
+        /// A table `[2·R + 1, heads]`, as for [`AttentionInputs::relative_bias`].
+        relative_bias: &'a [f32],
         /// The gradient of a loss by the output, which asks for those of the inputs. It makes this a
         /// training call: only then is dropout on. In f16, scale it so that it is not tiny.
         upstream: &'a [f32],
@@ -88,7 +94,7 @@ impl<'a> Slices<'a> {
         Self { mask, ..self }
     }
 
-    /// Adds to the scaled scores. It gets no gradient.
+    /// Adds to the scaled scores.
     pub fn bias(self, bias: &'a [f32], broadcast: Broadcast) -> Self {
         let bias = Some((bias, broadcast));
         Self { bias, ..self }
@@ -153,6 +159,11 @@ impl<'a> Slices<'a> {
             batch = batch.values(bias, self.crop("bias", values, broadcast, longest)?);
             inputs = inputs.bias(bias);
         }
+        if let Some(table) = self.relative_bias {
+            inputs = inputs.relative_bias(graph.constant(table.into(), heads)?);
+        }
+        let bias = inputs.bias.or(inputs.relative_bias);
+        bias.map_or(Ok(()), |bias| graph.watch(bias))?;
         let attended = graph.attention(inputs, settings, self.implementation)?;
         let weights = attended
             .weights
@@ -180,6 +191,7 @@ impl<'a> Slices<'a> {
             output: output_layout.unpack(&session.read(attended.output).await?),
             weights: None,
             gradients: self.upstream.map(|_| Default::default()),
+            bias_gradient: None,
         };
         if let Some(weights) = weights {
             let weights = session.read(weights).await?;
@@ -193,7 +205,26 @@ impl<'a> Slices<'a> {
         for (index, gradient) in results.gradients.iter_mut().flatten().enumerate() {
             *gradient = layouts[index].unpack(&session.read_gradient(tensors[index]).await?);
         }
+        if let Some(bias) = bias.filter(|_| self.upstream.is_some()) {
+            let gradient = session.read_gradient(bias).await?;
+            results.bias_gradient = Some(match self.bias {
+                Some((_, broadcast)) => {
+                    resize_blocks(&gradient, self.blocks(broadcast), longest, self.room)
+                }
+                None => gradient,
+            });
+        }
         Ok(results)
+    }
+
+    /// How many matrices a mask or bias has.
+    fn blocks(&self, broadcast: Broadcast) -> usize {
+        match broadcast {
+            Broadcast::Shared => 1,
+            Broadcast::PerExample => self.sequences,
+            Broadcast::PerHead(heads) => heads,
+            Broadcast::PerExampleAndHead(heads) => self.sequences.saturating_mul(heads),
+        }
     }
 
     /// A mask or bias without the rows and columns that no sequence reaches.
@@ -204,13 +235,7 @@ impl<'a> Slices<'a> {
         broadcast: Broadcast,
         longest: [usize; 2],
     ) -> Result<Vec<f32>> {
-        let blocks = match broadcast {
-            Broadcast::Shared => 1,
-            Broadcast::PerExample => self.sequences,
-            Broadcast::PerHead(heads) => heads,
-            Broadcast::PerExampleAndHead(heads) => self.sequences.saturating_mul(heads),
-        };
-        let [queries, keys] = self.room;
+        let (blocks, [queries, keys]) = (self.blocks(broadcast), self.room);
         ensure!(
             values.len() == blocks.saturating_mul(queries).saturating_mul(keys),
             "attention: the {name} has {} values, and {broadcast:?} needs {blocks} × {queries} × {keys}",

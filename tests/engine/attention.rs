@@ -18,7 +18,8 @@ pub fn add(suite: &mut Suite) {
     ] {
         for seed in first..first + count * scale {
             suite.add(&format!("attention::random::{seed}"), on, move |device| {
-                agrees_with_the_reference(device, &Problem::random(seed))
+                let random = [Problem::random, Problem::random_with_positions][seed as usize % 2];
+                agrees_with_the_reference(device, &random(seed))
             });
         }
     }
@@ -103,6 +104,9 @@ fn agrees_with_the_reference(device: &Device, problem: &Problem) -> Outcome {
         let slices = problem.slices().implementation(*implementation);
         let found = slices.attend(device, problem.settings()).block_on()?;
         answer.assert_is(&found.output, &found.gradients.unwrap(), tolerance);
+        if let Some(expected) = &answer.bias_gradient {
+            assert_close("d_bias", &found.bias_gradient.unwrap(), expected, tolerance);
+        }
         assert_eq!(
             found.weights.is_some(),
             *implementation == Implementation::Unfused

@@ -16,9 +16,12 @@ pub struct Problem {
     pub widths: [usize; 2],
     pub scale: Option<f32>,
     pub causal: Option<Causal>,
+    pub window: Option<usize>,
+    pub rotary: Option<f32>,
     pub dropout: f32,
     pub mask: Option<(Vec<bool>, Broadcast)>,
     pub bias: Option<(Vec<f32>, Broadcast)>,
+    pub relative_bias: Option<Vec<f32>>,
     /// Queries, keys, values, and the output's gradient.
     pub arrays: [Vec<f32>; 4],
 }
@@ -27,6 +30,7 @@ pub struct Answer {
     pub output: Vec<f32>,
     pub weights: Vec<f32>,
     pub gradients: [Vec<f32>; 3],
+    pub bias_gradient: Option<Vec<f32>>,
 }
 
 impl Problem {
@@ -82,6 +86,25 @@ impl Problem {
         problem
     }
 
+    /// Also with some of a window, rotary positions and a relative bias.
+    pub fn random_with_positions(seed: u64) -> Self {
+        let (mut problem, mut random) = (Self::random(seed), Rng::with_seed(seed << 32));
+        let distance = |random: &mut Rng| [1, 5, 40, 300][random.usize(..4)] + random.usize(..3);
+        problem.window = random.bool().then(|| distance(&mut random));
+        problem.rotary = (problem.widths[0] % 2 == 0).then_some(1000.0);
+        if random.u8(..3) > 0 {
+            problem.set_relative_bias(distance(&mut random));
+        }
+        problem
+    }
+
+    /// In place of a pairwise one.
+    pub fn set_relative_bias(&mut self, radius: usize) {
+        let mut random = Rng::with_seed(self.seed);
+        let table = (0..(2 * radius + 1) * self.heads).map(|_| 4.0 * random.f32());
+        (self.bias, self.relative_bias) = (None, Some(table.collect()));
+    }
+
     /// Random arrays, with no option set.
     pub fn plain(
         seed: u64,
@@ -119,9 +142,12 @@ impl Problem {
             widths,
             scale: None,
             causal: None,
+            window: None,
+            rotary: None,
             dropout: 0.0,
             mask: None,
             bias: None,
+            relative_bias: None,
             arrays,
         }
     }
@@ -135,6 +161,8 @@ impl Problem {
             .kv_heads(self.kv_heads)
             .dropout(self.dropout);
         let settings = self.scale.map_or(settings, |scale| settings.scale(scale));
+        let settings = self.window.map_or(settings, |reach| settings.window(reach));
+        let settings = self.rotary.map_or(settings, |base| settings.rotary(base));
         self.causal
             .map_or(settings, |anchor| settings.causal(anchor))
     }
@@ -157,6 +185,9 @@ impl Problem {
         if let Some((bias, broadcast)) = &self.bias {
             slices = slices.bias(bias, *broadcast);
         }
+        if let Some(table) = &self.relative_bias {
+            slices = slices.relative_bias(table);
+        }
         slices
     }
 
@@ -170,34 +201,73 @@ impl Problem {
         }
     }
 
+    fn pair_index(&self, broadcast: Broadcast, [sequence, head, query, key]: [usize; 4]) -> usize {
+        let [by_sequence, by_head] = self.steps(broadcast);
+        ((sequence * by_sequence + head * by_head) * self.room[0] + query) * self.room[1] + key
+    }
+
+    fn position(&self, sequence: usize, query: usize) -> i64 {
+        let [queries, keys] = [0, 1].map(|side| self.lengths[side][sequence] as i64);
+        match self.causal {
+            Some(Causal::BottomRight) => query as i64 + keys - queries,
+            _ => query as i64,
+        }
+    }
+
+    fn any_bias(&self) -> Option<&Vec<f32>> {
+        (self.bias.as_ref().map(|(bias, _)| bias)).or(self.relative_bias.as_ref())
+    }
+
+    fn bias_index(&self, pair @ [sequence, head, query, key]: [usize; 4]) -> Option<usize> {
+        let Some(table) = &self.relative_bias else {
+            return Some(self.pair_index(self.bias.as_ref()?.1, pair));
+        };
+        let radius = (table.len() / self.heads / 2) as i64;
+        let distance = (key as i64 - self.position(sequence, query)).clamp(-radius, radius);
+        Some((radius + distance) as usize * self.heads + head)
+    }
+
     /// What is added to a scaled product: −∞ if the key is hidden.
     fn addend(&self, sequence: usize, head: usize, query: usize, key: usize) -> f64 {
-        let index = |broadcast| {
-            let [by_sequence, by_head] = self.steps(broadcast);
-            ((sequence * by_sequence + head * by_head) * self.room[0] + query) * self.room[1] + key
-        };
-        let in_order = match self.causal {
-            None => true,
-            Some(Causal::TopLeft) => key <= query,
-            Some(Causal::BottomRight) => {
-                key + self.lengths[0][sequence] <= query + self.lengths[1][sequence]
-            }
-        };
-        if !in_order
-            || self
-                .mask
-                .as_ref()
-                .is_some_and(|(mask, broadcast)| !mask[index(*broadcast)])
+        let pair = [sequence, head, query, key];
+        let distance = key as i64 - self.position(sequence, query);
+        if self.causal.is_some() && distance > 0
+            || (self.window).is_some_and(|reach| distance.unsigned_abs() > reach as u64)
+            || (self.mask.as_ref()).is_some_and(|(mask, by)| !mask[self.pair_index(*by, pair)])
         {
             return f64::NEG_INFINITY;
         }
-        (self.bias.as_ref()).map_or(0.0, |(bias, broadcast)| bias[index(*broadcast)].into())
+        (self.any_bias().zip(self.bias_index(pair))).map_or(0.0, |(bias, at)| bias[at].into())
+    }
+
+    /// Turns queries and keys by their positions, or with a `direction` of −1, back.
+    fn rotate(&self, arrays: [&mut [f64]; 2], direction: f64) {
+        let Some(base) = self.rotary else { return };
+        let (width, heads) = (self.widths[0], [self.heads, self.kv_heads]);
+        for (side, array) in arrays.into_iter().enumerate() {
+            for (row, values) in array.chunks_mut(width).enumerate() {
+                let (sequence, index) =
+                    (row / self.room[side] / heads[side], row % self.room[side]);
+                let position = [self.position(sequence, index), index as i64][side];
+                for pair in 0..width / 2 {
+                    // The angle is an f32 by definition, as in `transformers`.
+                    let power = f64::from(base).powf((2.0 * pair as f32 / width as f32).into());
+                    let angle = position as f32 * (1.0 / power as f32);
+                    let (sin, cos) = (direction * f64::from(angle)).sin_cos();
+                    let (a, b) = (values[pair], values[pair + width / 2]);
+                    (values[pair], values[pair + width / 2]) =
+                        (a * cos - b * sin, b * cos + a * sin);
+                }
+            }
+        }
     }
 
     /// `is_kept` says, by a weight's index, whether dropout spares it.
     pub fn solve(&self, is_kept: impl Fn(usize) -> bool) -> Answer {
-        let [q, k, v, upstream] = (self.arrays.each_ref())
+        let [mut q, mut k, v, upstream] = (self.arrays.each_ref())
             .map(|array| array.iter().map(|it| f64::from(*it)).collect::<Vec<_>>());
+        self.rotate([&mut q, &mut k], 1.0);
+        let mut d_bias = vec![0.0; self.any_bias().map_or(0, Vec::len)];
         let [mut d_q, mut d_k, mut d_v, mut output] =
             [&q, &k, &v, &upstream].map(|array| vec![0.0; array.len()]);
         let mut applied = vec![0.0; self.sequences() * self.heads * self.room[0] * self.room[1]];
@@ -245,8 +315,12 @@ impl Problem {
             for key in keys {
                 let (used, d_score) = (
                     weight(key) * factor(key),
-                    weight(key) * (d_weight(key) - mean) * scale,
+                    weight(key) * (d_weight(key) - mean),
                 );
+                if let Some(at) = self.bias_index([sequence, head, query, key]) {
+                    d_bias[at] += d_score;
+                }
+                let d_score = d_score * scale;
                 applied[row * self.room[1] + key] = used;
                 add(&mut output[o_at..], used, &v[v_at(key)..], value_width);
                 add(&mut d_v[v_at(key)..], used, &upstream[o_at..], value_width);
@@ -254,11 +328,13 @@ impl Problem {
                 add(&mut d_k[k_at(key)..], d_score, &q[q_at..], key_width);
             }
         }
+        self.rotate([&mut d_q, &mut d_k], -1.0);
         let narrow = |values: Vec<f64>| values.into_iter().map(|it| it as f32).collect();
         Answer {
             output: narrow(output),
             weights: narrow(applied),
             gradients: [d_q, d_k, d_v].map(narrow),
+            bias_gradient: self.any_bias().map(|_| narrow(d_bias)),
         }
     }
 }

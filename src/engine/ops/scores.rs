@@ -1,12 +1,14 @@
 //! From products to attention scores, for the fused and the unfused ops alike. The CPU's side of
 //! `shaders/lib/scores.wgsl`.
 
+use std::ops::Range;
+
 use super::dropout::drop_row;
-use crate::engine::cpu::Frame;
 use crate::engine::cpu::math::{decay, map, max, sum_of, zip};
-use crate::engine::tensor::{Count, Dim, DropoutSite, Step, Tensor};
+use crate::engine::cpu::{Frame, Matrix};
+use crate::engine::tensor::{Count, Dim, DropoutSite, Shape, Step, Tensor};
 use crate::kernels::Strides;
-use crate::kernels::attention::settings::{Attention, Causal, Span};
+use crate::kernels::attention::settings::{Attention, Span};
 use crate::kernels::dropout::Mask;
 
 /// All that decides an attention's scores besides the queries and keys themselves.
@@ -18,6 +20,8 @@ pub(super) struct Scoring {
     pub key_rows: Dim,
     pub mask: Option<Tensor>,
     pub bias: Option<Tensor>,
+    /// Makes `bias` a table `[2 · radius + 1, heads]` by relative position.
+    pub radius: Option<usize>,
     pub site: DropoutSite,
 }
 
@@ -28,6 +32,16 @@ impl Scoring {
 
     pub fn has_one_query(&self) -> bool {
         matches!(self.query_rows.count, Count::Examples(_))
+    }
+
+    /// That of all scores: `[examples × heads, longest queries, longest keys]`.
+    pub fn shape(&self, examples: Dim) -> Shape {
+        let longest = |rows: Dim| rows.longest().expect("the rows belong to examples");
+        Shape {
+            blocks: examples.times(self.settings.heads),
+            rows: longest(self.query_rows),
+            columns: longest(self.key_rows),
+        }
     }
 
     pub fn spans(&self, step: &Step) -> Vec<Span> {
@@ -59,6 +73,13 @@ impl Scoring {
         [0, by_sequence, by_head, columns].map(|stride| stride as u32)
     }
 
+    pub fn bias_strides(&self, step: &Step) -> Strides {
+        match self.radius {
+            Some(_) => [0, 0, 1, self.settings.heads as u32],
+            None => Self::strides(self.bias, step),
+        }
+    }
+
     pub fn on_cpu<'a>(&self, frame: &Frame<'a>) -> Scorer<'a> {
         let array = |tensor| {
             Some((
@@ -71,7 +92,8 @@ impl Scoring {
             settings: self.settings,
             dropout: frame.step.mask(self.site),
             mask: array(self.mask),
-            bias: array(self.bias),
+            bias: array(self.bias).filter(|_| self.radius.is_none()),
+            relative_bias: self.radius.and(frame.optional(self.bias)),
         }
     }
 }
@@ -81,7 +103,7 @@ impl Scoring {
 pub(super) struct Query {
     pub sequence: usize,
     pub head: usize,
-    pub position: usize,
+    pub index: usize,
 }
 
 pub(super) struct Scorer<'a> {
@@ -90,23 +112,30 @@ pub(super) struct Scorer<'a> {
     pub dropout: Mask,
     mask: Option<(&'a [f32], Strides)>,
     bias: Option<(&'a [f32], Strides)>,
+    pub relative_bias: Option<Matrix<'a>>,
 }
 
 impl Scorer<'_> {
-    /// The keys from here on are hidden from a query, by the lengths or the causal mask.
+    /// Where a query stands among the keys.
     #[inline(always)]
-    pub fn key_end(&self, query: Query) -> usize {
-        let (span, position) = (self.spans[query.sequence], query.position);
-        let (queries, keys) = (span.queries as usize, span.keys as usize);
-        match self.settings.causal {
-            _ if position >= queries => 0,
-            None => keys,
-            Some(Causal::TopLeft) => keys.min(position + 1),
-            Some(Causal::BottomRight) => (position + 1 + keys).saturating_sub(queries),
-        }
+    pub fn position(&self, query: Query) -> isize {
+        query.index as isize + self.settings.diagonal(self.spans[query.sequence])
     }
 
-    /// Whether there is a mask or a bias to read.
+    /// The keys that the lengths, the causal mask and the window let a query see.
+    #[inline(always)]
+    pub fn visible(&self, query: Query) -> Range<usize> {
+        let (span, position) = (self.spans[query.sequence], self.position(query));
+        if query.index >= span.queries as usize {
+            return 0..0;
+        }
+        let behind = self.settings.window.map_or(isize::MAX, |it| it as isize);
+        let ahead = self.settings.causal.map_or(behind, |_| 0);
+        let key = |position: isize| position.clamp(0, span.keys as isize) as usize;
+        key(position.saturating_sub(behind))..key((position + 1).saturating_add(ahead))
+    }
+
+    /// Whether there is a mask or a pairwise bias to read.
     pub fn has_arrays(&self) -> bool {
         self.mask.is_some() || self.bias.is_some()
     }
@@ -114,6 +143,12 @@ impl Scorer<'_> {
     /// Turns a query's scaled products with all keys into its weights.
     #[inline(always)]
     pub fn softmax(&self, query: Query, row: &mut [f32]) {
+        if let Some(table) = self.relative_bias {
+            let position = self.position(query);
+            for (key, score) in (0..).zip(row.iter_mut()) {
+                *score += table.row(table_row(key - position, table.height()))[query.head];
+            }
+        }
         self.score(query, 0, row);
         let peak = max(row);
         map(
@@ -128,12 +163,12 @@ impl Scorer<'_> {
     /// Applies dropout to a query's weights, or to their gradients.
     #[inline(always)]
     pub fn drop(&self, query: Query, row: &mut [f32]) {
-        drop_row(row, self.dropout, [self.block(query), query.position, 0]);
+        drop_row(row, self.dropout, [self.block(query), query.index, 0]);
     }
 
     #[inline(always)]
     pub fn dropout_key(&self, query: Query) -> u32 {
-        self.dropout.row_key(self.block(query), query.position)
+        self.dropout.row_key(self.block(query), query.index)
     }
 
     #[inline(always)]
@@ -141,34 +176,34 @@ impl Scorer<'_> {
         query.sequence * self.settings.heads + query.head
     }
 
-    /// Turns scaled products with the keys from `first_key` on into scores. Those of hidden keys,
-    /// and whatever `row` holds past the last key, become [`f32::MIN`].
+    /// Adds the pairwise bias to a query's scores with the keys from `first_key` on. Those of hidden
+    /// keys, and whatever `row` holds past the last key, become [`f32::MIN`].
     #[inline(always)]
     pub fn score(&self, query: Query, first_key: usize, row: &mut [f32]) {
-        let end = self.key_end(query);
-        let visible = end.saturating_sub(first_key).min(row.len());
-        if visible < row.len() {
+        let visible = self.visible(query);
+        let [first, end] =
+            [visible.start, visible.end].map(|key| key.saturating_sub(first_key).min(row.len()));
+        if end - first < row.len() {
             map(row, |key, score| {
-                if (key as u32) < visible as u32 {
+                if (key as u32).wrapping_sub(first as u32) < (end - first) as u32 {
                     score
                 } else {
                     f32::MIN
                 }
             });
         }
-        if visible == 0 {
+        if first == end {
             return;
         }
+        let row = &mut row[first..end];
         let start = |strides: Strides| {
             let [_, sequence, head, row] = strides.map(|stride| stride as usize);
-            query.sequence * sequence + query.head * head + query.position * row + first_key
+            query.sequence * sequence + query.head * head + query.index * row + first_key
         };
         if let Some((bias, strides)) = self.bias {
-            zip(
-                &mut row[..visible],
-                &bias[start(strides)..][..visible],
-                |score, bias| score + bias,
-            );
+            zip(row, &bias[start(strides)..][first..end], |score, bias| {
+                score + bias
+            });
         }
         if let Some((mask, strides)) = self.mask {
             let hide = |score, shown: f32| {
@@ -178,13 +213,15 @@ impl Scorer<'_> {
                     score
                 }
             };
-            zip(
-                &mut row[..visible],
-                &mask[start(strides)..][..visible],
-                hide,
-            );
+            zip(row, &mask[start(strides)..][first..end], hide);
         }
     }
+}
+
+/// Which of the `rows` of a relative bias is for a key this far after its query.
+#[inline(always)]
+pub(super) fn table_row(distance: isize, rows: usize) -> usize {
+    (rows / 2).saturating_add_signed(distance).min(rows - 1)
 }
 
 /// `exp(score - peak)`, and exactly 0 for a hidden key.

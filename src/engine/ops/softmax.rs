@@ -51,10 +51,12 @@ impl Op for Softmax {
             key_width,
             mask,
             bias,
+            radius,
             ..
         } = self.scoring;
         let scale = (settings.scale).map_or(format!(" / √{key_width}"), |it| format!(" × {it}"));
-        let bias = bias.map_or(String::new(), |it| format!(" + {}", name(it)));
+        let at = radius.map_or("", |_| "[key − query]");
+        let bias = bias.map_or(String::new(), |it| format!(" + {}{at}", name(it)));
         let mask = mask.map_or(String::new(), |it| format!(" where {}", name(it)));
         format!("softmax({}{scale}{bias}{mask})", name(self.products))
     }
@@ -67,7 +69,17 @@ impl Op for Softmax {
             scale: self.scoring.scale(),
         };
         tape.graph.push(op)?;
-        tape.add(self.products, op.d_products)
+        tape.add(self.products, op.d_products)?;
+        if self.scoring.bias.is_some_and(|bias| tape.wants(bias)) {
+            let d_scores = tape.graph.tensor(self.products.shape);
+            tape.graph.push(SoftmaxBackward {
+                d_products: d_scores,
+                scale: 1.0,
+                ..op
+            })?;
+            tape.add_to_bias(self.scoring, d_scores)?;
+        }
+        Ok(())
     }
 
     fn cpu(&self, frame: &mut Frame) {
@@ -79,7 +91,7 @@ impl Op for Softmax {
                 let query = Query {
                     sequence: row / queries / heads,
                     head: row / queries % heads,
-                    position: row % queries,
+                    index: row % queries,
                 };
                 let weights = weights.row(local);
                 zip(weights, products.row(row), |_, product| product * scale);
@@ -114,7 +126,7 @@ impl Op for Softmax {
             let lengths: Vec<_> = spans.flat_map(|span| [span.queries, span.keys]).collect();
             let params = Params {
                 mask: Scoring::strides(scoring.mask, step),
-                bias: Scoring::strides(scoring.bias, step),
+                bias: scoring.bias_strides(step),
                 rows: size[0] as u32,
                 columns: size[1] as u32,
                 queries: step.sizes.of(shape.rows) as u32,

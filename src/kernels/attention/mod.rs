@@ -2,6 +2,7 @@
 
 pub(super) mod passes;
 mod planner;
+pub(crate) mod rotary;
 pub(crate) mod settings;
 mod view;
 

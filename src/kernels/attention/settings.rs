@@ -21,15 +21,18 @@ pub struct Attention {
     pub(crate) kv_heads: usize,
     pub(crate) scale: Option<f32>,
     pub(crate) causal: Option<Causal>,
+    pub(crate) window: Option<usize>,
+    pub(crate) rotary: Option<f32>,
     pub(crate) dropout: f32,
 }
 
-/// Where a causal mask's diagonal is anchored when queries and keys differ in number.
+/// Where a causal mask's diagonal is anchored when queries and keys differ in number. That also gives
+/// the queries their positions, for a window, rotary positions and a relative bias.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Causal {
-    /// The first query sees only the first key, as in PyTorch.
+    /// The first query stands at the first key, and sees only it, as in PyTorch.
     TopLeft,
-    /// The last query sees every key, as when decoding with a cache.
+    /// The last query stands at the last key, and sees every key, as when decoding with a cache.
     BottomRight,
 }
 
@@ -44,6 +47,8 @@ impl Attention {
             kv_heads: heads,
             scale: None,
             causal: None,
+            window: None,
+            rotary: None,
             dropout: 0.0,
         }
     }
@@ -65,6 +70,22 @@ impl Attention {
         Self { causal, ..self }
     }
 
+    /// Hides from each query the keys that are more than `reach` positions away, on either side. The
+    /// fused kernels skip them, so their time is linear in the length.
+    pub fn window(self, reach: usize) -> Self {
+        // No sequence is longer, and shaders count in i32.
+        let window = Some(reach.min(1 << 29));
+        Self { window, ..self }
+    }
+
+    /// Gives queries and keys rotary positions, counted from 0 in each sequence. Columns `c` and
+    /// `c + width / 2` of a head turn by `position / base^(2c / width)`, as in the Llama and ModernBERT
+    /// of `transformers`. The heads' width must be even.
+    pub fn rotary(self, base: f32) -> Self {
+        let rotary = Some(base);
+        Self { rotary, ..self }
+    }
+
     /// Drops this share of the weights in training, and scales up the rest.
     pub fn dropout(self, dropout: f32) -> Self {
         Self { dropout, ..self }
@@ -82,6 +103,12 @@ impl Attention {
         );
         let scale = self.scale_for(1);
         ensure!(scale.is_finite(), "attention: the scale is {scale}");
+        if let Some(base) = self.rotary {
+            ensure!(
+                base.is_finite() && base >= 1.0,
+                "attention: the base of `rotary` must be a number of at least 1, but it is {base}"
+            );
+        }
         check_rate(self.dropout)
     }
 
@@ -89,6 +116,19 @@ impl Attention {
     #[cfg(feature = "engine")]
     pub(crate) fn sharers(&self) -> usize {
         self.heads / self.kv_heads
+    }
+
+    /// A query's position is its index plus this.
+    pub(crate) fn diagonal(&self, span: Span) -> isize {
+        match self.causal {
+            Some(Causal::BottomRight) => span.keys as isize - span.queries as isize,
+            _ => 0,
+        }
+    }
+
+    /// The most of `others`, the rows of the other side, that a run of `own` rows can see.
+    pub(crate) fn within_reach(&self, own: usize, others: usize) -> usize {
+        (self.window).map_or(others, |reach| others.min(own + 2 * reach))
     }
 
     pub(crate) fn scale_for(&self, key_width: usize) -> f32 {

@@ -18,10 +18,12 @@ impl Graph {
         value_width: usize,
     ) -> Result<Attended> {
         let heads = scoring.settings.heads;
+        let sources = self.rotate(sources, &scoring)?;
         let output = self.tensor(Shape::matrix(scoring.query_rows, heads * value_width));
         let op = Fused {
             forward: Arrays { sources, output },
             gradients: None,
+            d_bias: None,
             stats: self.tensor(Shape::matrix(scoring.query_rows, 4 * heads)),
             scoring,
             value_width,
@@ -45,6 +47,7 @@ struct Fused {
     forward: Arrays,
     /// These make it the backward.
     gradients: Option<Arrays>,
+    d_bias: Option<Tensor>,
     stats: Tensor,
     scoring: Scoring,
     value_width: usize,
@@ -117,7 +120,7 @@ impl Op for Fused {
     fn outputs(&self) -> Vec<Tensor> {
         match &self.gradients {
             None => vec![self.forward.output, self.stats],
-            Some(gradients) => [&[self.stats], &gradients.sources[..]].concat(),
+            Some(of) => [tensors![self.stats, self.d_bias], of.sources.clone()].concat(),
         }
     }
 
@@ -130,11 +133,14 @@ impl Op for Fused {
                 .collect(),
             output: tape.upstream(self.forward.output),
         };
+        let bias = self.scoring.bias.filter(|bias| tape.wants(*bias));
+        let d_bias = bias.map(|bias| tape.graph.tensor(bias.shape));
         tape.graph.push(Self {
             gradients: Some(gradients.clone()),
+            d_bias,
             ..self.clone()
         })?;
-        let mut pairs = sources.iter().zip(gradients.sources);
+        let mut pairs = (sources.iter().zip(gradients.sources)).chain(bias.iter().zip(d_bias));
         pairs.try_for_each(|(source, gradient)| tape.add(*source, gradient))
     }
 
@@ -168,11 +174,17 @@ impl Op for Fused {
             d_output: frame.read(gradients.output),
             stats: stats.into_matrix(),
         };
+        let gradients =
+            (self.columns()).map(|(source, _, width)| sources[source].take_columns(width));
+        let mut d_bias = self.d_bias.map(|it| frame.write(it));
         problem.backward(
             saved,
-            self.columns()
-                .map(|(source, _, width)| sources[source].take_columns(width)),
+            gradients,
+            d_bias.take_if(|_| self.scoring.radius.is_some()),
         );
+        if let Some(d_bias) = d_bias {
+            problem.bias_gradient(saved, self.scoring.bias_strides(frame.step), d_bias);
+        }
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
@@ -196,7 +208,7 @@ impl Op for Fused {
             let live = Live {
                 spans: &scoring.spans(step),
                 mask_strides: Scoring::strides(scoring.mask, step),
-                bias_strides: Scoring::strides(scoring.bias, step),
+                bias_strides: scoring.bias_strides(step),
                 dropout: step.mask(scoring.site),
             };
             kernel.record(&live, commands)

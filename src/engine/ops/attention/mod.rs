@@ -1,18 +1,21 @@
 //! Attention in a graph: its shapes, and the choice between one fused op and several plain ones.
 
+mod bias_gradient;
 mod cpu;
 mod fused;
+mod inputs;
 mod one_query;
-mod tile;
+mod rotary;
 
 use super::Affine;
 use super::heads::Heads;
 use super::scores::Scoring;
 use super::softmax::Softmax;
 use crate::engine::graph::Graph;
-use crate::engine::tensor::{Count, Dim, Shape, Tensor};
+use crate::engine::tensor::{Dim, Shape, Tensor};
 use crate::error::ensure;
 use crate::{Attention, Error, Result};
+pub use inputs::AttentionInputs;
 use one_query::OneQuery;
 
 /// Which kernels compute an attention. They agree, dropout included.
@@ -25,54 +28,6 @@ pub enum Implementation {
     Fused,
     /// Split heads, matmul, softmax, matmul and combine heads. It stores the weights, so they can be read.
     Unfused,
-}
-
-/// The tensors that an attention reads.
-///
-/// Queries, keys and values are `[tokens, heads × width]`, and an example's queries see only its own
-/// keys. Queries may belong to other sequences than the keys and values, or be `[examples, …]`: one
-/// query each.
-#[derive(Debug, Clone, Copy)]
-#[must_use]
-pub struct AttentionInputs {
-    pub(crate) query: Tensor,
-    pub(crate) key: Tensor,
-    pub(crate) value: Tensor,
-    pub(crate) mask: Option<Tensor>,
-    pub(crate) bias: Option<Tensor>,
-}
-
-impl AttentionInputs {
-    /// For cross-attention, or self-attention on tensors that are already projected.
-    pub fn new(query: Tensor, key: Tensor, value: Tensor) -> Self {
-        Self {
-            query,
-            key,
-            value,
-            mask: None,
-            bias: None,
-        }
-    }
-
-    /// Hides the keys where a [`Graph::pairwise`] input is 0.
-    pub fn mask(self, mask: Tensor) -> Self {
-        let mask = Some(mask);
-        Self { mask, ..self }
-    }
-
-    /// Adds a [`Graph::pairwise`] input to the scaled scores. −∞ and [`f32::MIN`] hide a key. Asking
-    /// for its gradient is an error.
-    pub fn bias(self, bias: Tensor) -> Self {
-        let bias = Some(bias);
-        Self { bias, ..self }
-    }
-}
-
-impl From<Tensor> for AttentionInputs {
-    /// Self-attention: `x` is the queries, the keys and the values.
-    fn from(x: Tensor) -> Self {
-        Self::new(x, x, x)
-    }
 }
 
 /// What an attention gives.
@@ -153,7 +108,7 @@ impl Graph {
             key,
             value,
             mask,
-            bias,
+            ..
         } = inputs;
         let Attention {
             heads, kv_heads, ..
@@ -176,33 +131,19 @@ impl Graph {
             "attention: the heads of the queries are {query_width} wide, and those of the keys {key_width}"
         );
 
-        for (name, array) in [("mask", mask), ("bias", bias)] {
-            let Some(array) = array else { continue };
-            let Shape {
-                blocks,
-                rows,
-                columns,
-            } = array.shape;
-            let broadcasts = matches!(blocks.count, Count::One | Count::Examples(_))
-                && [1, heads].contains(&blocks.times);
-            ensure!(
-                broadcasts && [rows, columns] == longest,
-                "attention: the {name} {array} does not broadcast to [examples × {heads}, {}, {}]",
-                longest[0],
-                longest[1]
-            );
-            ensure!(
-                !self.needs_gradient(array)?,
-                "attention: the {name} has no gradient, so it cannot be watched or depend on a parameter"
-            );
-        }
+        inputs.check_masks_and_biases(heads, longest)?;
+        ensure!(
+            !mask.map_or(Ok(false), |mask| self.needs_gradient(mask))?,
+            "attention: the mask has no gradient, so it cannot be watched or depend on a parameter"
+        );
         let scoring = Scoring {
             settings,
             key_width,
             query_rows: query.shape.rows,
             key_rows: key.shape.rows,
             mask,
-            bias,
+            bias: inputs.bias.or(inputs.relative_bias),
+            radius: (inputs.relative_bias).map(|table| table.shape.rows.times / 2),
             site: self.dropout_site(settings.dropout)?,
         };
         Ok((scoring, widths[2] / kv_heads))
@@ -215,6 +156,7 @@ impl Graph {
         value_width: usize,
     ) -> Result<Attended> {
         let heads = scoring.settings.heads;
+        let operands = self.rotate(operands.into(), &scoring)?;
         let mut split = |joined: Tensor, width| {
             let split = self.tensor(Shape {
                 blocks: self.examples().times(heads),

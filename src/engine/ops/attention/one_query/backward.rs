@@ -11,6 +11,8 @@ use crate::engine::tensor::Tensor;
 
 pub(super) fn append(forward: OneQuery, tape: &mut Tape) -> Result<()> {
     let [d_weight, d_bias] = tape.layer_gradients(forward.weight, forward.bias)?;
+    let learns_bias = forward.scoring.bias.is_some_and(|bias| tape.wants(bias));
+    let scores = forward.scoring.shape(tape.graph.examples());
     let op = Backward {
         forward,
         d_output: tape.upstream(forward.output),
@@ -22,9 +24,13 @@ pub(super) fn append(forward: OneQuery, tape: &mut Tape) -> Result<()> {
             .then(|| tape.graph.tensor(forward.x.shape)),
         d_weight,
         d_bias,
+        d_scores: learns_bias.then(|| tape.graph.tensor(scores)),
     };
     tape.graph.push(op)?;
     tape.add(forward.query, op.d_query)?;
+    if let Some(d_scores) = op.d_scores {
+        tape.add_to_bias(forward.scoring, d_scores)?;
+    }
     op.d_x.map_or(Ok(()), |d_x| tape.add(forward.x, d_x))
 }
 
@@ -38,6 +44,8 @@ struct Backward {
     d_x: Option<Tensor>,
     d_weight: Option<Tensor>,
     d_bias: Option<Tensor>,
+    /// For the attention's own bias.
+    d_scores: Option<Tensor>,
 }
 
 impl Op for Backward {
@@ -61,6 +69,7 @@ impl Op for Backward {
             self.d_x,
             self.d_weight,
             self.d_bias,
+            self.d_scores,
             self.d_query
         ]
     }
@@ -99,11 +108,15 @@ impl Backward {
         let d_x = self
             .d_x
             .map_or(MatrixMut::unused(x.height()), |it| frame.write(it));
+        let examples = d_mixed.height();
+        let kept = (self.d_scores).map_or(MatrixMut::unused(examples), |it| {
+            frame.write(it).reshaped(examples)
+        });
         op.for_examples(
             &scorer,
-            [d_probes],
+            [d_probes, kept],
             d_x,
-            |scratch, example, tokens, [mut d_probes], mut d_x| {
+            |scratch, example, tokens, [mut d_probes, mut kept], mut d_x| {
                 let (keys, x) = (tokens.len(), x.rows(tokens.clone()));
                 let weights = Matrix::dense(weights.rows(tokens).flat(), [heads, keys]);
                 let [probes, d_mixed] = [probes, d_mixed]
@@ -126,6 +139,10 @@ impl Backward {
                     map(d_scores, |_, d_weight| d_weight + d_mass);
                     scorer.drop(query, d_scores);
                     softmax_backward(&mut d_scores[..keys], weights.row(head), 1.0);
+                    if self.d_scores.is_some() {
+                        kept.row(head).fill(0.0);
+                        kept.row(head)[..keys].copy_from_slice(&d_scores[..keys]);
+                    }
                     if self.d_x.is_some() {
                         applied[..keys].copy_from_slice(weights.row(head));
                         scorer.drop(query, applied);

@@ -45,10 +45,12 @@ pub(super) struct OneQuery {
 
 impl OneQuery {
     /// Whether there is one query an example, and the shortcut takes no more memory than `joined`, the
-    /// keys and values that it does without.
+    /// keys and values that it does without. Rotary positions would need a probe for each key.
     pub fn suits(scoring: &Scoring, x: Tensor, joined: Tensor) -> bool {
         let probes = Shape::matrix(scoring.query_rows, scoring.settings.heads * x.width());
-        scoring.has_one_query() && probes.capacity() <= joined.shape.capacity()
+        scoring.has_one_query()
+            && scoring.settings.rotary.is_none()
+            && probes.capacity() <= joined.shape.capacity()
     }
 
     pub fn new(
@@ -143,7 +145,7 @@ fn query_of(sequence: usize, head: usize) -> Query {
     Query {
         sequence,
         head,
-        position: 0,
+        index: 0,
     }
 }
 

@@ -1,12 +1,17 @@
 //! Fused attention on the CPU: matmuls on tiles that stay in the cache, with an online softmax
 //! between them. The shaders' headers give the maths.
 
+mod backward;
+mod tile;
+
 use std::ops::Range;
 
-use super::tile::{Group, Tile};
-use crate::engine::cpu::math::{LANES, dot, map, max};
+use crate::Attention;
+use crate::engine::cpu::math::{LANES, map, max};
 use crate::engine::cpu::{Buffer, Matrix, MatrixMut, for_tasks, pieces, vectorized};
-use crate::engine::ops::scores::{Query, Scorer, invert};
+use crate::engine::ops::scores::{Query, Scorer, invert, table_row};
+pub(super) use backward::Saved;
+use tile::{Group, Tile};
 
 const TILE_QUERIES: usize = 128;
 const TILE_KEYS: usize = 256;
@@ -19,16 +24,6 @@ pub(super) struct Problem<'a> {
     pub query: Matrix<'a>,
     pub key: Matrix<'a>,
     pub value: Matrix<'a>,
-}
-
-/// What the backward needs besides the forward's inputs.
-#[derive(Clone, Copy)]
-pub(super) struct Saved<'a> {
-    pub output: Matrix<'a>,
-    pub d_output: Matrix<'a>,
-    /// For each query, four numbers a head. The first two are the largest score, and one over the sum
-    /// of exponentials.
-    pub stats: Matrix<'a>,
 }
 
 /// Some queries of one head of one sequence.
@@ -121,87 +116,6 @@ impl Problem<'_> {
         }
     }
 
-    /// A task is a head of keys and values of one sequence, with the query heads that share it. It
-    /// alone adds to their gradients, so one pass gives all three.
-    pub fn backward(&self, saved: Saved, mut gradients: [MatrixMut; 3]) {
-        let (kv_heads, sharers) = (
-            self.scorer.settings.kv_heads,
-            self.scorer.settings.sharers(),
-        );
-        let widths = [sharers * self.key_width, self.key_width, self.value_width];
-        let mut tasks = Vec::with_capacity(self.scorer.spans.len() * kv_heads);
-        for (sequence, span) in self.scorer.spans.iter().enumerate() {
-            let rows = [span.queries, span.keys, span.keys];
-            let mut own = [0, 1, 2].map(|index| gradients[index].take_rows(rows[index] as usize));
-            for kv_head in 0..kv_heads {
-                let gradients = [0, 1, 2].map(|index| own[index].take_columns(widths[index]));
-                tasks.push((sequence, kv_head, gradients));
-            }
-        }
-        for_tasks(
-            tasks,
-            2 * self.cost(),
-            Scratch::default,
-            |scratch, (sequence, kv_head, mut gradients)| {
-                vectorized!(for gradient in &mut gradients {
-                    gradient.clear();
-                });
-                let [mut d_queries, mut d_key, mut d_value] = gradients;
-                for head in head_columns(kv_head, sharers) {
-                    let mut d_query = d_queries.take_columns(self.key_width);
-                    for queries in self.tiles_of(sequence, head) {
-                        let gradients = [
-                            &mut d_query.take_rows(queries.count),
-                            &mut d_key,
-                            &mut d_value,
-                        ];
-                        vectorized!(self.differentiate(queries, saved, scratch, gradients));
-                    }
-                }
-            },
-        );
-    }
-
-    #[inline(always)]
-    fn differentiate<'a>(
-        &self,
-        queries: Queries,
-        saved: Saved,
-        scratch: &mut Scratch,
-        [d_query, d_key, d_value]: [&mut MatrixMut<'a>; 3],
-    ) {
-        let query = self.of_queries(self.query, queries, self.key_width);
-        let output = self.of_queries(saved.output, queries, self.value_width);
-        let d_output = self.of_queries(saved.d_output, queries, self.value_width);
-        let stats = self.of_queries(saved.stats, queries, 4);
-        self.start(queries, &mut scratch.groups);
-        for row in 0..queries.count {
-            let (group, lane) = (&mut scratch.groups[row / LANES], row % LANES);
-            (group.peaks[lane], group.totals[lane]) = (stats.row(row)[0], stats.row(row)[1]);
-            group.deltas[lane] = dot(output.row(row), d_output.row(row));
-        }
-        let [columns, d_columns] = &mut scratch.columns;
-        let (columns, d_columns) = (columns.transpose(query), d_columns.transpose(d_output));
-        for keys in self.keys_of(queries) {
-            let tile = &mut scratch.tiles[0];
-            if !self.score(tile, (queries, columns), keys.clone(), &mut scratch.offsets) {
-                continue;
-            }
-            let key = self.of_keys(self.key, queries, &keys, self.key_width);
-            let value = self.of_keys(self.value, queries, &keys, self.value_width);
-            scratch.tiles[1].fill(keys.clone(), [value, d_columns], 1.0);
-            for (index, group) in scratch.groups.iter().enumerate() {
-                group.differentiate(index, &mut scratch.tiles, self.scorer.dropout);
-            }
-            let [applied, d_scores] = scratch.tiles.each_ref().map(Tile::matrix);
-            d_value
-                .rows(keys.clone())
-                .multiply(applied, d_output, 1.0, true);
-            d_key.rows(keys).multiply(d_scores, query, self.scale, true);
-            d_query.multiply(d_scores.transposed(), key, self.scale, true);
-        }
-    }
-
     /// Sets `groups` to those of queries that have seen no key yet.
     #[inline(always)]
     fn start(&self, queries: Queries, groups: &mut Vec<Group>) {
@@ -213,7 +127,8 @@ impl Problem<'_> {
         groups.resize(queries.count.div_ceil(LANES), unseen);
         for row in 0..queries.count {
             let (group, lane) = (&mut groups[row / LANES], row % LANES);
-            group.ends[lane] = self.scorer.key_end(queries.at(row)) as u32;
+            let visible = self.scorer.visible(queries.at(row));
+            (group.starts[lane], group.counts[lane]) = (visible.start as u32, visible.len() as u32);
             group.dropout_keys[lane] = self.scorer.dropout_key(queries.at(row));
         }
     }
@@ -239,46 +154,75 @@ impl Problem<'_> {
             }
         }
         let key = self.of_keys(self.key, queries, &keys, self.key_width);
-        tile.fill(keys, [key, columns], self.scale);
+        tile.fill(keys.clone(), [key, columns], self.scale);
         if self.scorer.has_arrays() {
             tile.offset(Matrix::dense(room, size));
+        }
+        if let Some(table) = self.scorer.relative_bias {
+            let diagonals = room.scratch(tile.diagonals());
+            let rows = self.table_rows(queries, &keys, table.height());
+            for (bias, row) in diagonals.iter_mut().zip(rows) {
+                *bias = table.row(row)[queries.first.head];
+            }
+            tile.offset_diagonals(diagonals);
         }
         true
     }
 
+    /// Which of the `rows` of a relative bias each of a tile's [diagonals](Tile::diagonals) has.
+    #[inline(always)]
+    fn table_rows(
+        &self,
+        queries: Queries,
+        keys: &Range<usize>,
+        rows: usize,
+    ) -> impl Iterator<Item = usize> + use<> {
+        let farthest = keys.end as isize - 1 - self.scorer.position(queries.first);
+        (0..).map(move |diagonal| table_row(farthest - diagonal, rows))
+    }
+
     /// That of the forward.
     fn cost(&self) -> usize {
-        let per_pair = 2 * (self.key_width + self.value_width) + 100;
-        let spans = self.scorer.spans.iter();
-        let pairs = spans.map(|span| (span.queries as usize + LANES) * span.keys as usize);
-        (pairs.sum::<usize>()).saturating_mul(self.scorer.settings.heads * per_pair)
+        let settings = self.scorer.settings;
+        let pairs = self.scorer.spans.iter().map(|span| {
+            let keys = settings.within_reach(TILE_QUERIES, span.keys as usize);
+            (span.queries as usize + LANES) * keys
+        });
+        (pairs.sum::<usize>()).saturating_mul(settings.heads * self.cost_per_pair())
+    }
+
+    fn cost_per_pair(&self) -> usize {
+        2 * (self.key_width + self.value_width) + 100
     }
 
     fn tiles_of(&self, sequence: usize, head: usize) -> impl Iterator<Item = Queries> {
         let span = self.scorer.spans[sequence];
-        // A causal mask hides half of the tiles on its diagonal, so they should be a small part.
-        let size = match self.scorer.settings.causal {
-            Some(_) => (span.keys as usize / 8).next_multiple_of(2 * LANES),
-            None => TILE_QUERIES,
-        };
-        pieces(span.queries as usize, size.clamp(2 * LANES, TILE_QUERIES)).map(move |positions| {
-            Queries {
-                first: Query {
-                    sequence,
-                    head,
-                    position: positions.start,
-                },
-                count: positions.len(),
-            }
+        // A mask hides half of the tiles along its edge, so they should be a small part.
+        let Attention { causal, window, .. } = self.scorer.settings;
+        let limits = [causal.map(|_| span.keys as usize / 8), window];
+        let size = limits.into_iter().flatten().fold(TILE_QUERIES, usize::min);
+        let size = size.max(1).next_multiple_of(2 * LANES);
+        pieces(span.queries as usize, size).map(move |indices| Queries {
+            first: Query {
+                sequence,
+                head,
+                index: indices.start,
+            },
+            count: indices.len(),
         })
+    }
+
+    /// The keys that any of `queries` may see.
+    #[inline(always)]
+    fn reach_of(&self, queries: Queries) -> Range<usize> {
+        let last = queries.at(queries.count - 1);
+        self.scorer.visible(queries.first).start..self.scorer.visible(last).end
     }
 
     #[inline(always)]
     fn keys_of(&self, queries: Queries) -> impl Iterator<Item = Range<usize>> {
-        pieces(
-            self.scorer.key_end(queries.at(queries.count - 1)),
-            TILE_KEYS,
-        )
+        let all = self.reach_of(queries);
+        pieces(all.len(), TILE_KEYS).map(move |keys| all.start + keys.start..all.start + keys.end)
     }
 
     #[inline(always)]
@@ -286,9 +230,9 @@ impl Problem<'_> {
         let Query {
             sequence,
             head,
-            position,
+            index,
         } = queries.first;
-        let first = self.scorer.spans[sequence].first_query as usize + position;
+        let first = self.scorer.spans[sequence].first_query as usize + index;
         (all.rows(first..first + queries.count)).columns(head_columns(head, width))
     }
 
@@ -310,9 +254,9 @@ impl Problem<'_> {
 impl Queries {
     #[inline(always)]
     fn at(self, row: usize) -> Query {
-        let position = self.first.position + row;
+        let index = self.first.index + row;
         Query {
-            position,
+            index,
             ..self.first
         }
     }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::engine::cpu::math::{LANES, Lanes, decay, lanes, prefetch};
+use crate::engine::cpu::math::{LANES, Lanes, decay, lanes, prefetch, zip};
 use crate::engine::cpu::{Buffer, Matrix, MatrixMut};
 use crate::engine::ops::scores::weight;
 use crate::kernels::dropout::Mask;
@@ -57,9 +57,44 @@ impl Tile {
         let ([keys, pitch], offsets) = (self.padded(), offsets.flat());
         for (key, scores) in self.room.chunks_mut(pitch).take(keys).enumerate() {
             for (score, offsets) in scores.iter_mut().zip(offsets.chunks_exact(keys)) {
-                let (offset, sum) = (offsets[key], offsets[key] + *score);
-                *score = if offset <= f32::MIN { f32::MIN } else { sum };
+                *score = add_offset(*score, offsets[key]);
             }
+        }
+    }
+
+    /// Adds it to `sums`, which are `[queries, keys]`.
+    pub fn add_transposed_to(&self, mut sums: MatrixMut) {
+        let pitch = self.padded()[1];
+        for query in 0..self.queries {
+            for (sum, row) in sums.row(query).iter_mut().zip(self.room.chunks(pitch)) {
+                *sum += row[query];
+            }
+        }
+    }
+
+    /// How many diagonals it has, with its padding. The first is that of the last key with the first
+    /// query, so a key's row meets a run of them in order.
+    pub fn diagonals(&self) -> usize {
+        self.keys.len() - 1 + self.queries.next_multiple_of(LANES)
+    }
+
+    /// [`Self::offset`] with one offset for each diagonal.
+    #[inline(always)]
+    pub fn offset_diagonals(&mut self, offsets: &[f32]) {
+        let ([keys, pitch], width) = (self.padded(), self.queries.next_multiple_of(LANES));
+        for (first, scores) in (0..keys).rev().zip(self.room.chunks_mut(pitch)) {
+            zip(&mut scores[..width], &offsets[first..][..width], add_offset);
+        }
+    }
+
+    /// Sets `sums` to those of its diagonals.
+    #[inline(always)]
+    pub fn sum_diagonals(&self, sums: &mut [f32]) {
+        let tile = self.matrix();
+        sums.fill(0.0);
+        for (key, first) in (0..tile.height()).rev().enumerate() {
+            let sums = &mut sums[first..][..self.queries];
+            zip(sums, tile.row(key), |sum, term| sum + term);
         }
     }
 
@@ -77,11 +112,18 @@ impl Tile {
     }
 }
 
+#[inline(always)]
+fn add_offset(score: f32, offset: f32) -> f32 {
+    let sum = score + offset;
+    if offset <= f32::MIN { f32::MIN } else { sum }
+}
+
 /// What the softmax knows of a vector's worth of queries. Spare lanes see no key.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Group {
-    /// The keys from here on are hidden.
-    pub ends: Lanes<u32>,
+    /// The first key that is not hidden, and how many are not.
+    pub starts: Lanes<u32>,
+    pub counts: Lanes<u32>,
     pub dropout_keys: Lanes<u32>,
     /// The largest score so far.
     pub peaks: Lanes<f32>,
@@ -162,7 +204,7 @@ impl Group {
     #[inline(always)]
     fn hide(&self, key: u32, products: Lanes<f32>) -> Lanes<f32> {
         lanes(|i| {
-            if key < self.ends[i] {
+            if key.wrapping_sub(self.starts[i]) < self.counts[i] {
                 products[i]
             } else {
                 f32::MIN
