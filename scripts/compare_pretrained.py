@@ -1,4 +1,4 @@
-"""Compares wgpu-attn with transformers on real checkpoints, which it downloads (1.8 GB).
+"""Compares wgpu-attn with transformers on real checkpoints, which it downloads (2.8 GB).
 
 Needs torch and transformers. It fails if a log-probability or a value differs by more than 1e-4, or
 if a saved folder has another problem_type than its task's, or other ids than its checkpoint's.
@@ -32,6 +32,8 @@ CHECKPOINTS = [
     "FacebookAI/roberta-base",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "cross-encoder/ms-marco-MiniLM-L6-v2",
+    "sentence-transformers/all-mpnet-base-v2",
+    "answerdotai/ModernBERT-base",
 ]
 PROBLEM_TYPES = {
     "single": "single_label_classification",

@@ -20,6 +20,7 @@ SPECIAL, ADDED = "special_tokens_map.json", "added_tokens.json"
 BERT, DISTILBERT, ROBERTA, XLM = (
     f"tests/fixtures/pretrained/{it}" for it in ("bert", "distilbert", "roberta", "xlm-roberta")
 )
+MPNET, MODERNBERT = "tests/fixtures/pretrained/mpnet", "tests/fixtures/pretrained/modernbert"
 # It has only a `vocab.txt`, and a row to spare.
 SPARE = "tests/inputs/tokenizers/added-tokens"
 LONG = "the card is hot, the tea is very cold, this kettle is late, is the pot very hot?"
@@ -77,6 +78,10 @@ def cases() -> Iterator[Json]:
     yield case(XLM, {DEFINITION: {"normalizer": {"type": "Lowercase"}}})
     yield case(XLM, {DEFINITION: {"normalizer": {"type": "Lowercase"}}}, **plain)
 
+    yield case(MPNET, without=SETTINGS)
+    yield case(MPNET, do_lower_case=False, cls_token="<mask>")
+    yield case(MODERNBERT, add_prefix_space=True, tokenizer_class="BertTokenizer")
+
     # Token types.
     yield case(BERT, model_input_names=["input_ids", "attention_mask"])
     yield case(BERT, model_input_names=["input_ids", "token_type_ids"], **plain)
@@ -128,7 +133,8 @@ def results(folder: Path) -> Json:
     """Each example's ids, and its first label's probability, which also shows the token types."""
     tokenizer = AutoTokenizer.from_pretrained(folder)
     model = AutoModelForSequenceClassification.from_pretrained(folder).double()
-    positions = model.config.max_position_embeddings - 2 * ("roberta" in model.config.model_type)
+    counts_from_padding = model.config.model_type.endswith(("roberta", "mpnet"))
+    positions = model.config.max_position_embeddings - 2 * counts_from_padding
     limit = min(tokenizer.model_max_length, positions)
     ids, probabilities = [], []
     for example in EXAMPLES:

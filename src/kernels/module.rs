@@ -28,6 +28,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "combine_heads",
         "cross_entropy",
         "dropout",
+        "gated",
         "gather",
         "gradient_norm",
         "late_decay",

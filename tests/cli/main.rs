@@ -8,6 +8,7 @@ mod devices;
 mod downloads;
 mod eval;
 mod explain;
+mod families;
 mod folders;
 mod help;
 mod inputs;

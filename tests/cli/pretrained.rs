@@ -12,13 +12,13 @@ const TRAIN: &str = "train tickets.csv --from base --epochs 2";
 const TEXTS: &str = "The card is late\nwhere is the Café?\n";
 
 /// With a family's checkpoint in the folder `base`.
-fn desk_with(family: &str) -> Desk {
+pub fn desk_with(family: &str) -> Desk {
     let desk = Desk::new();
     desk.copy(&format!("tests/fixtures/pretrained/{family}"), "base");
     desk
 }
 
-fn configure(desk: &Desk, key: &str, value: Value) {
+pub fn configure(desk: &Desk, key: &str, value: Value) {
     let mut config = desk.config("base");
     config[key] = value;
     desk.write("base/config.json", config.to_string());
@@ -36,13 +36,13 @@ fn weights(desk: &Desk, model: &str) -> Weights {
 }
 
 /// With a family's checkpoint that has no head.
-fn desk_with_bare(family: &str) -> Desk {
+pub fn desk_with_bare(family: &str) -> Desk {
     let desk = desk_with(family);
     configure(&desk, "architectures", json!(["Encoder"]));
     desk
 }
 
-fn encoder(desk: &Desk, model: &str) -> Pretrained {
+pub fn encoder(desk: &Desk, model: &str) -> Pretrained {
     match Model::load(&desk.path(model)).unwrap().config.architecture {
         Architecture::Pretrained(encoder) => encoder,
         other => panic!("{other:?}"),
@@ -62,7 +62,14 @@ fn rename_tensors(desk: &Desk, rename: impl Fn(&str) -> Option<&str>) {
 
 #[test]
 fn each_family_is_fine_tuned_into_a_folder_that_scores_the_same() {
-    for family in ["bert", "distilbert", "roberta", "xlm-roberta"] {
+    for family in [
+        "bert",
+        "distilbert",
+        "roberta",
+        "xlm-roberta",
+        "mpnet",
+        "modernbert",
+    ] {
         let desk = desk_with(family);
         let trained = (desk.run(&format!(
             "{TRAIN} --validation 0.1 --test tickets.csv --out model --json"
@@ -73,13 +80,10 @@ fn each_family_is_fine_tuned_into_a_folder_that_scores_the_same() {
         let losses = [&trained["evaluations"][1]["loss"], &scored["loss"]].map(number);
         assert_abs_diff_eq!(losses[0], losses[1], epsilon = 1e-5);
         assert_eq!(desk.config("model")["model_type"], family);
-        assert!(
-            desk.read("model.report.html")
-                .contains(match family.ends_with("roberta") {
-                    true => "&lt;s&gt;",
-                    false => "[CLS]",
-                })
-        );
+        assert!(desk.read("model.report.html").contains(match family {
+            "bert" | "distilbert" => "[CLS]",
+            _ => "&lt;s&gt;",
+        }));
     }
 }
 
@@ -234,7 +238,13 @@ impl Observer for StopAt {
 
 #[test]
 fn a_run_with_a_new_head_ends_as_if_unbroken_wherever_it_is_stopped() {
-    let desk = desk_with_bare("roberta");
+    ["roberta", "mpnet"]
+        .into_iter()
+        .for_each(ends_as_if_unbroken);
+}
+
+fn ends_as_if_unbroken(family: &str) {
+    let desk = desk_with_bare(family);
     let fit = |folder: &str, stop| {
         let settings = Settings {
             dropout: Some(0.1),
@@ -288,7 +298,7 @@ fn a_bare_encoder_is_fine_tuned_but_does_not_predict() {
 #[test]
 fn a_checkpoint_that_cannot_be_used_is_refused_with_the_reason() {
     for (key, value, reason) in [
-        ("model_type", json!("mpnet"), "\"mpnet\" is not supported"),
+        ("model_type", json!("albert"), "\"albert\" is not supported"),
         ("hidden_act", json!("gelu_new"), "gelu_new"),
         (
             "position_embedding_type",

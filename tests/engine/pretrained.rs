@@ -14,7 +14,15 @@ use crate::suite::{On, Outcome, Suite};
 const STEPS: usize = 3;
 
 pub fn add(suite: &mut Suite) {
-    for family in ["bert", "distilbert", "roberta", "xlm-roberta"] {
+    for family in [
+        "bert",
+        "distilbert",
+        "roberta",
+        "xlm-roberta",
+        "mpnet",
+        "modernbert",
+        "modernbert-biased",
+    ] {
         suite.add(&format!("pretrained::{family}"), On::F32, move |device| {
             matches_transformers(device, &format!("pretrained/{family}")).block_on()
         });
@@ -113,6 +121,13 @@ fn as_saved(config: &Config, weights: Weights) -> Result<Weights> {
     let folder = tempfile::tempdir().unwrap();
     Model::new(config.clone(), weights).save(folder.path())?;
     let saved = decode(&std::fs::read(folder.path().join("model.safetensors")).unwrap());
-    let rename = |name: String| name.replace("k_lin", "key").replace("q_lin", "query");
+    let rename = |name: String| {
+        let parts = name.split('.').map(|part| match part {
+            "k" | "k_lin" => "key",
+            "q" | "q_lin" => "query",
+            _ => part,
+        });
+        Vec::from_iter(parts).join(".")
+    };
     Ok((saved.into_iter().map(|(name, it)| (rename(name), it))).collect())
 }

@@ -53,10 +53,8 @@ impl Architecture {
             Self::Attention { dim, .. } => dim.saturating_mul(2),
             Self::Encoder(Encoder {
                 dim, feed_forward, ..
-            })
-            | Self::Pretrained(Pretrained {
-                dim, feed_forward, ..
             }) => dim.saturating_mul(3).max(*feed_forward),
+            Self::Pretrained(encoder) => encoder.widest(),
         }
     }
 
@@ -105,7 +103,7 @@ impl Architecture {
                 let x = prepare(&encoder, graph, x)?;
                 encoder.summarise(graph, x, attention, implementation)
             }
-            Self::Pretrained(encoder) => encoder.summarise(graph, x, implementation),
+            Self::Pretrained(_) => unreachable!("`encoder` gives it only its own tokenizer"),
         }
     }
 }

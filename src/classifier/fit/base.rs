@@ -122,7 +122,7 @@ impl Base {
                     .adapt_head(task, &file, &training, seed)
                     .map_err(in_file)?;
                 if fits_head_first {
-                    model.read_mean();
+                    model.start_fitted_head();
                 }
                 *model
             }

@@ -7,10 +7,11 @@ mod environment;
 mod name;
 mod remote;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::slice;
 
-use super::store::transformers::{TOKENIZER_FILES, check_supported};
+use super::store::transformers::{INDEX, TOKENIZER_FILES, check_supported, shards};
 use super::store::{CONFIG, Folder, WEIGHTS};
 use crate::{Error, Result};
 use cache::{Cache, Entry, Lock, Snapshot, State};
@@ -94,7 +95,7 @@ fn fall_back(
             let note = format!(
                 "The cached model is unchecked, as only the Hugging Face Hub can tell what its {file} should be; run once with access to it"
             );
-            progress(Download::noting(file, &note));
+            progress(Download::noting(&file, &note));
         }
         Some((State::Sound, _)) => {}
     }
@@ -109,22 +110,37 @@ fn parts() -> impl Iterator<Item = (&'static [&'static str], bool)> {
     [(&[CONFIG][..], true)]
         .into_iter()
         .chain(optional)
-        .chain([(&definitions[..], true), (&[WEIGHTS][..], true)])
+        .chain([(&definitions[..], true), (&[WEIGHTS, INDEX][..], true)])
 }
 
 /// The state of a snapshot's worst file, and its name. None if it was never complete.
-fn survey(snapshot: &mut Snapshot) -> Option<(State, &'static str)> {
-    let mut worst = (State::Sound, CONFIG);
+fn survey(snapshot: &mut Snapshot) -> Option<(State, String)> {
+    let mut worst = (State::Sound, CONFIG.to_string());
     for (files, is_required) in parts() {
         let found = files.iter().position(|file| snapshot.has(file));
         for file in &files[..found.map_or(files.len(), |index| index + 1)] {
-            worst = worst.max((snapshot.examine(file), file));
+            worst = worst.max((snapshot.examine(file), file.to_string()));
         }
         if is_required && found.is_none() && worst.0 != State::Damaged {
             return None;
         }
     }
+    for file in shards_of(snapshot).unwrap_or_default() {
+        let state = snapshot.examine(&file);
+        if !snapshot.has(&file) && state != State::Damaged {
+            return None;
+        }
+        worst = worst.max((state, file));
+    }
     Some(worst)
+}
+
+/// The files of a model whose weights are not in one.
+fn shards_of(snapshot: &Snapshot) -> Result<BTreeSet<String>> {
+    match snapshot.has(WEIGHTS) {
+        true => Ok(BTreeSet::new()),
+        false => shards(Folder::at(&snapshot.folder())),
+    }
 }
 
 /// Completes the `cached` commit if the Hub still has it, and else the newest.
@@ -147,6 +163,11 @@ fn download(remote: &mut Remote, cache: &Cache, cached: Option<&str>) -> Result<
         }
         if files == [CONFIG] {
             check_supported(Folder::at(&snapshot.folder()))?;
+        }
+    }
+    for file in shards_of(&snapshot)? {
+        if !fetch(remote, &mut snapshot, &lock, &file)? {
+            return Err(remote.refuse(format!("it has no {file}, which its {INDEX} names")));
         }
     }
     snapshot.make_current()?;
@@ -190,10 +211,9 @@ fn fetch(remote: &mut Remote, snapshot: &mut Snapshot, lock: &Lock, file: &str) 
 }
 
 fn lacking(files: &[&str]) -> String {
-    let reason = match files {
-        [WEIGHTS] => ", and a pickle is not read, as it can run code",
-        _ => "",
+    let files = match files {
+        [WEIGHTS, INDEX] => format!("{WEIGHTS}, and a pickle is not read, as it can run code"),
+        _ => files.join(" or "),
     };
-    let files = files.join(" or ");
-    format!("it has no {files}{reason}; save it to a folder with `save_pretrained` of transformers")
+    format!("it has no {files}; save it to a folder with `save_pretrained` of transformers")
 }

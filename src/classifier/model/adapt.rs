@@ -28,10 +28,10 @@ impl Model {
         Ok(self)
     }
 
-    /// Lets a pretrained encoder's new head read the mean of the tokens.
-    pub(crate) fn read_mean(&mut self) {
+    /// Prepares a pretrained encoder's new head for being fitted before the first step.
+    pub(crate) fn start_fitted_head(&mut self) {
         if let Architecture::Pretrained(encoder) = &mut self.config.architecture {
-            encoder.read_mean(&mut self.weights);
+            encoder.start_fitted_head(&mut self.weights);
         }
     }
 

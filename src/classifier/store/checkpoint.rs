@@ -40,6 +40,8 @@ enum Settings {
         recipe: Recipe,
         frozen: Option<usize>,
         has_new_head: bool,
+        /// Where it is left out, a new head on a mean layer is fitted first, and no other.
+        fits_head_first: Option<bool>,
     },
     /// Format 1 had only a checksum.
     Checksum { settings: u32 },
@@ -92,6 +94,7 @@ impl Checkpoint {
                 recipe,
                 frozen,
                 has_new_head,
+                fits_head_first,
             } => {
                 let mut model = Model::interpret(Folder {
                     path,
@@ -99,6 +102,8 @@ impl Checkpoint {
                 })?;
                 if let Architecture::Pretrained(encoder) = &mut model.config.architecture {
                     (encoder.frozen, encoder.has_new_head) = (frozen, has_new_head);
+                    encoder.fits_head_first =
+                        fits_head_first.unwrap_or(has_new_head && encoder.has_mean_layer());
                 }
                 Some(Start { model, recipe })
             }
@@ -157,9 +162,9 @@ impl Run {
         self.pause().await?;
         let state = self.trainer.network.session.state().await?;
         let model = &self.trainer.network.model;
-        let (frozen, has_new_head) = match model.config.architecture {
-            Architecture::Pretrained(encoder) => (encoder.frozen, encoder.has_new_head),
-            _ => (None, false),
+        let (frozen, has_new_head, fits_head_first) = match model.config.architecture {
+            Architecture::Pretrained(it) => (it.frozen, it.has_new_head, Some(it.fits_head_first)),
+            _ => (None, false, None),
         };
         let header = Header {
             steps_done: self.trainer.steps_done,
@@ -170,6 +175,7 @@ impl Run {
                 recipe: self.trainer.recipe,
                 frozen,
                 has_new_head,
+                fits_head_first,
             },
         };
         let header = serde_json::to_string(&header).map_err(|cause| Error::file(path, cause))?;

@@ -35,6 +35,7 @@ pub struct EncoderLayer {
     implementation: Implementation,
     mask: Option<Tensor>,
     bias: Option<Tensor>,
+    relative_bias: Option<Tensor>,
 }
 
 impl EncoderLayer {
@@ -56,6 +57,7 @@ impl EncoderLayer {
             implementation: Implementation::Fused,
             mask: None,
             bias: None,
+            relative_bias: None,
         }
     }
 
@@ -84,6 +86,8 @@ impl EncoderLayer {
         mask: Tensor,
         /// See [`AttentionInputs::bias`].
         bias: Tensor,
+        /// See [`AttentionInputs::relative_bias`].
+        relative_bias: Tensor,
     }
 
     /// Keeps the shape `[tokens, width]`.
@@ -107,6 +111,7 @@ impl EncoderLayer {
         let inputs = AttentionInputs {
             mask: self.mask,
             bias: self.bias,
+            relative_bias: self.relative_bias,
             ..AttentionInputs::new(query, all, all)
         };
         let dropout = match self.dropout_after_attention {

@@ -196,3 +196,25 @@ fn a_model_that_cannot_be_had_is_refused_with_the_reason() {
         assert!(hub.starts(WEIGHTS).is_empty());
     }
 }
+
+#[test]
+fn a_model_in_shards_is_downloaded_whole_and_mended() {
+    const SHARDED: &str = "tests/fixtures/pretrained/modernbert";
+    let hub = Server::new(
+        |request| match fs::read(in_project(SHARDED).join(request.file())) {
+            Ok(bytes) => Reply::new(200, bytes).with("x-repo-commit", COMMIT),
+            Err(_) => Reply::new(404, ""),
+        },
+    );
+    let user = User::new();
+    user.0.copy(SHARDED, "local");
+    let expected = user.0.run("predict local --text card --json").json();
+    assert_eq!(user.ask(&hub, &[]).json(), expected);
+    assert_eq!(user.ask(&hub, &[OFFLINE]).json(), expected);
+
+    let shard = "model-00002-of-00003.safetensors";
+    fs::remove_file(user.cached(shard)).unwrap();
+    user.ask(&hub, &[OFFLINE])
+        .refused(&[shard, "damaged or missing"]);
+    assert_eq!(user.ask(&hub, &[]).json(), expected);
+}

@@ -1,4 +1,4 @@
-//! What `transformers` calls each family, and its layers.
+//! What `transformers` calls each family, and the parts that all of them have.
 
 use serde::Serialize;
 
@@ -14,6 +14,10 @@ pub enum Family {
     Roberta,
     /// XLM-RoBERTa.
     XlmRoberta,
+    /// MPNet.
+    MpNet,
+    /// ModernBERT.
+    ModernBert,
 }
 
 /// A family's names in `config.json` and `model.safetensors`.
@@ -23,94 +27,64 @@ pub(crate) struct Names {
     pub class: &'static str,
     /// Stands before the encoder's tensors, unless the file has nothing else.
     pub prefix: &'static str,
-    /// Stands between the prefix and a layer's number.
-    pub stack: &'static str,
-    /// In the order of [`LAYER_PARTS`].
-    pub parts: [&'static str; 8],
     /// In the order of [`LAYERS`](super::head::LAYERS).
     pub head: [&'static str; 2],
 }
-
-/// Our names for the parts of an encoder layer.
-pub(super) const LAYER_PARTS: [&str; 8] = [
-    "attention.query",
-    "attention.key",
-    "attention.value",
-    "attention.output",
-    "attention_norm",
-    "feed_forward.up",
-    "feed_forward.down",
-    "feed_forward_norm",
-];
-
-const BERT: Names = Names {
-    model_type: "bert",
-    class: "BertForSequenceClassification",
-    prefix: "bert.",
-    stack: "encoder.layer",
-    parts: [
-        "attention.self.query",
-        "attention.self.key",
-        "attention.self.value",
-        "attention.output.dense",
-        "attention.output.LayerNorm",
-        "intermediate.dense",
-        "output.dense",
-        "output.LayerNorm",
-    ],
-    head: ["bert.pooler.dense", "classifier"],
-};
-
-const DISTILBERT: Names = Names {
-    model_type: "distilbert",
-    class: "DistilBertForSequenceClassification",
-    prefix: "distilbert.",
-    stack: "transformer.layer",
-    parts: [
-        "attention.q_lin",
-        "attention.k_lin",
-        "attention.v_lin",
-        "attention.out_lin",
-        "sa_layer_norm",
-        "ffn.lin1",
-        "ffn.lin2",
-        "output_layer_norm",
-    ],
-    head: ["pre_classifier", "classifier"],
-};
 
 const ROBERTA: Names = Names {
     model_type: "roberta",
     class: "RobertaForSequenceClassification",
     prefix: "roberta.",
     head: ["classifier.dense", "classifier.out_proj"],
-    ..BERT
-};
-
-const XLM_ROBERTA: Names = Names {
-    model_type: "xlm-roberta",
-    class: "XLMRobertaForSequenceClassification",
-    ..ROBERTA
 };
 
 impl Family {
-    pub(crate) const ALL: [Self; 4] = [
+    pub(crate) const ALL: [Self; 6] = [
         Self::Bert,
         Self::DistilBert,
         Self::Roberta,
         Self::XlmRoberta,
+        Self::MpNet,
+        Self::ModernBert,
     ];
 
-    pub(crate) fn names(self) -> &'static Names {
+    pub(crate) fn names(self) -> Names {
         match self {
-            Self::Bert => &BERT,
-            Self::DistilBert => &DISTILBERT,
-            Self::Roberta => &ROBERTA,
-            Self::XlmRoberta => &XLM_ROBERTA,
+            Self::Bert => Names {
+                model_type: "bert",
+                class: "BertForSequenceClassification",
+                prefix: "bert.",
+                head: ["bert.pooler.dense", "classifier"],
+            },
+            Self::DistilBert => Names {
+                model_type: "distilbert",
+                class: "DistilBertForSequenceClassification",
+                prefix: "distilbert.",
+                head: ["pre_classifier", "classifier"],
+            },
+            Self::Roberta => ROBERTA,
+            Self::XlmRoberta => Names {
+                model_type: "xlm-roberta",
+                class: "XLMRobertaForSequenceClassification",
+                ..ROBERTA
+            },
+            Self::MpNet => Names {
+                model_type: "mpnet",
+                class: "MPNetForSequenceClassification",
+                prefix: "mpnet.",
+                ..ROBERTA
+            },
+            Self::ModernBert => Names {
+                model_type: "modernbert",
+                class: "ModernBertForSequenceClassification",
+                prefix: "model.",
+                head: ["head.dense", "classifier"],
+            },
         }
     }
 
-    pub(crate) fn is_roberta(self) -> bool {
-        matches!(self, Self::Roberta | Self::XlmRoberta)
+    /// Whether it has RoBERTa's way of counting positions, and RoBERTa's head.
+    pub(crate) fn follows_roberta(self) -> bool {
+        matches!(self, Self::Roberta | Self::XlmRoberta | Self::MpNet)
     }
 }

@@ -3,10 +3,11 @@
 //! Their heads read only the first token. So a saved model has one more encoder layer, which attends to
 //! all tokens evenly and does nothing else. Here that layer is only the pooling that it comes to.
 
-use super::Pretrained;
 use super::head::diagonal;
+use super::{Family, Pretrained};
+use crate::classifier::encoders::Encoder;
 use crate::nn::LayerNorm;
-use crate::{Array, Graph, Pooling, Result, Tensor, Weights};
+use crate::{Graph, Pooling, Result, Tensor, Weights};
 
 /// How far the mean outweighs the layer's residual, which is the first token. More could overflow f16.
 const GAIN: f32 = 256.0;
@@ -25,12 +26,25 @@ impl Pretrained {
         norm.learned(false).apply(graph, "mean.norm", sum)
     }
 
+    /// In MPNet the layer could not attend evenly, as it would get the others' bias by position.
+    pub(crate) fn can_take_mean_layer(&self) -> bool {
+        self.modern.is_none() && self.family != Family::MpNet && self.layers < Encoder::MOST_LAYERS
+    }
+
+    /// Whether it is saved with such a layer. ModernBERT's stock head can read the mean by itself.
+    pub(crate) fn has_mean_layer(&self) -> bool {
+        self.reads_mean && self.modern.is_none()
+    }
+
     /// The encoder as `transformers` sees it, where the mean is a layer.
     pub(crate) fn as_stock(&self) -> Self {
-        Self {
-            layers: self.layers + usize::from(self.reads_mean),
-            reads_mean: false,
-            ..*self
+        match self.has_mean_layer() {
+            true => Self {
+                layers: self.layers + 1,
+                reads_mean: false,
+                ..*self
+            },
+            false => *self,
         }
     }
 
@@ -39,7 +53,7 @@ impl Pretrained {
         let prefix = format!("layers.{}.", self.layers);
         let tensors = self.as_stock().encoder_tensors().into_iter();
         let of_layer = tensors.filter_map(|entry| {
-            let values = match entry.ours.strip_prefix(&prefix)? {
+            let values = match entry.ours[0].strip_prefix(&prefix)? {
                 "attention.value.weight" => diagonal(self.dim, 1.0),
                 "attention.output.weight" => diagonal(self.dim, GAIN),
                 // Beside so large an input, the second norm's ε is nothing.
@@ -47,10 +61,9 @@ impl Pretrained {
                 "feed_forward_norm.weight" => vec![1.0; self.dim],
                 _ => vec![0.0; entry.shape.iter().product()],
             };
-            let shape = entry.shape;
-            Some((entry.ours, Array { shape, values }))
+            Some(entry.split(values))
         });
-        of_layer.collect()
+        of_layer.flatten().collect()
     }
 
     /// Takes [`Self::mean_layer`] out of the weights of [`Self::as_stock`]. If another program has

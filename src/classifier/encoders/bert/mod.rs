@@ -1,8 +1,12 @@
 //! BERT and its relatives, as `transformers` defines them.
 
+mod classic;
 mod family;
 mod head;
+mod lookups;
 mod mean;
+mod modern;
+mod mpnet;
 mod subwords;
 mod tensors;
 
@@ -10,15 +14,14 @@ use serde::Serialize;
 
 pub use family::Family;
 pub use subwords::SubwordFeatures;
-pub(crate) use {subwords::Tokenizer, subwords::Usage, tensors::Entry};
+pub(crate) use {
+    modern::Modern, mpnet::BUCKETS, subwords::Tokenizer, subwords::Usage, tensors::Entry,
+};
 
-use super::{Chosen, Dataset, Encode, Feed, Tokens};
+use super::{Dataset, Encode, Feed};
 use crate::classifier::recipe::{Recipe, epochs};
 use crate::error::ensure;
-use crate::nn::{Embedding, EncoderLayer, LayerNorm, Linear, NormPlacement};
-use crate::{
-    Activation, AdamW, Attention, Batch, Graph, Ids, Implementation, Result, Sequences, Tensor,
-};
+use crate::{Activation, AdamW, Graph, Implementation, Result, Sequences, Tensor};
 
 /// The sizes of [`Architecture::Pretrained`](super::Architecture::Pretrained), and which of its
 /// parts learn how fast.
@@ -43,8 +46,11 @@ pub struct Pretrained {
     pub has_new_head: bool,
     /// Whether the head reads the mean of the tokens, and not the first.
     pub reads_mean: bool,
+    /// Whether a [job](crate::fit::Job) fits the head to the encoder as it is, before the first step.
+    #[serde(skip)]
+    pub(crate) fits_head_first: bool,
     pub(crate) positions: usize,
-    /// DistilBERT has none.
+    /// Only BERT and the RoBERTas have any.
     pub(crate) token_types: usize,
     pub(crate) padding_id: u32,
     pub(crate) epsilon: f64,
@@ -53,18 +59,9 @@ pub struct Pretrained {
     pub(crate) dropout: f32,
     pub(crate) attention_dropout: f32,
     pub(crate) head_dropout: f32,
-}
-
-/// The inputs of a [`Pretrained`] encoder's graph.
-#[derive(Debug, Clone, Copy)]
-struct Lookups {
-    tokens: Ids,
-    positions: Ids,
-    token_types: Option<Ids>,
-    /// The id that positions count from, in the families that do so.
-    padding_id: Option<u32>,
-    /// Whether the second of two texts has a type of its own.
-    tells_texts_apart: bool,
+    /// Without these, its layers are BERT's.
+    #[serde(skip)]
+    pub(crate) modern: Option<Modern>,
 }
 
 impl Encode for (&Pretrained, &SubwordFeatures) {
@@ -74,9 +71,14 @@ impl Encode for (&Pretrained, &SubwordFeatures) {
         sequences: Sequences,
         implementation: Implementation,
     ) -> Result<(Feed, Tensor)> {
-        let (lookups, x) = self.0.embed(graph, sequences)?;
+        let encoder = self.0;
+        encoder.set_learning_rates(graph)?;
+        let (lookups, summary) = match &encoder.modern {
+            Some(modern) => modern.build(encoder, graph, sequences, implementation)?,
+            None => encoder.classic(graph, sequences, implementation)?,
+        };
         let feed: Feed = Box::new(move |batch, chosen| lookups.fill(batch, &chosen));
-        Ok((feed, self.0.summarise(graph, x, implementation)?))
+        Ok((feed, summary))
     }
 
     fn recipe(&self, examples: usize) -> Recipe {
@@ -105,14 +107,15 @@ impl Pretrained {
         self.positions.saturating_sub(unused)
     }
 
-    /// Whether a [job](crate::fit::Job) fits the head to the encoder as it is, before the first step.
-    pub(crate) fn fits_head_first(&self) -> bool {
-        self.has_new_head && self.reads_mean
+    /// The columns of the widest activation that has a row for each token.
+    pub(super) fn widest(&self) -> usize {
+        let halves = if self.modern.is_some() { 2 } else { 1 };
+        (self.dim.saturating_mul(3)).max(self.feed_forward.saturating_mul(halves))
     }
 
     fn recipe(&self, examples: usize) -> Recipe {
         let slowness = (self.dim as f32 / 384.0).max(1.0);
-        let most_epochs = match self.fits_head_first() {
+        let most_epochs = match self.fits_head_first {
             true => (6.0 * slowness) as usize,
             false => 20,
         };
@@ -123,45 +126,24 @@ impl Pretrained {
             },
             ..Recipe::plain(epochs(examples, 400.0, most_epochs))
         };
+        // A backward needs every layer's activations, so a deep encoder takes fewer tokens at once.
+        recipe.largest_activation = recipe.largest_activation * 12 / self.layers.max(12);
         // A short run would spend its steps on making a fitted head less sure.
-        if self.fits_head_first() && examples < Self::FEW_EXAMPLES {
+        if self.fits_head_first && examples < Self::FEW_EXAMPLES {
             recipe.label_smoothing = 0.0;
         }
         recipe
     }
 
     fn position_origin(&self) -> Option<u32> {
-        self.family.is_roberta().then_some(self.padding_id)
+        self.family.follows_roberta().then_some(self.padding_id)
     }
 
     pub(super) fn set_dropout(&mut self, rate: f32) {
         (self.dropout, self.attention_dropout, self.head_dropout) = (rate, rate, rate);
-    }
-
-    /// The start of the graph, up to the first layer's input.
-    fn embed(&self, graph: &mut Graph, sequences: Sequences) -> Result<(Lookups, Tensor)> {
-        self.set_learning_rates(graph)?;
-        let look_up = |graph: &mut Graph, name: &str, rows| -> Result<_> {
-            let ids = graph.ids(sequences)?;
-            Ok((ids, Embedding::new(rows, self.dim).apply(graph, name, ids)?))
-        };
-        let (tokens, mut x) = look_up(graph, "embeddings.tokens", self.vocabulary)?;
-        let mut add = |name, rows| -> Result<_> {
-            let (ids, vectors) = look_up(graph, name, rows)?;
-            x = graph.add(x, vectors)?;
-            Ok(ids)
-        };
-        let token_types = (self.token_types > 0).then(|| add("embeddings.types", self.token_types));
-        let lookups = Lookups {
-            tokens,
-            token_types: token_types.transpose()?,
-            positions: add("embeddings.positions", self.positions)?,
-            padding_id: self.position_origin(),
-            tells_texts_apart: self.token_types > 1,
-        };
-        let norm = LayerNorm::new().epsilon(self.epsilon as f32);
-        let x = norm.apply(graph, "embeddings.norm", x)?;
-        Ok((lookups, graph.dropout(x, self.dropout)?))
+        if let Some(modern) = &mut self.modern {
+            modern.feed_forward_dropout = rate;
+        }
     }
 
     fn set_learning_rates(&self, graph: &mut Graph) -> Result<()> {
@@ -175,79 +157,11 @@ impl Pretrained {
             (0..frozen).for_each(|layer| graph.freeze(&format!("layers.{layer}.")));
         }
         if self.has_new_head {
-            // The pooler of a mean starts out right.
-            for layer in &head::LAYERS[usize::from(self.reads_mean)..] {
+            // A head that is fitted first has a pooler that starts out right.
+            for layer in &head::LAYERS[usize::from(self.fits_head_first)..] {
                 graph.scale_learning_rate(layer, Self::NEW_HEAD_SPEED);
             }
         }
         Ok(())
-    }
-
-    /// From the embeddings to the input of the last linear layer, `[examples, dim]`.
-    pub(super) fn summarise(
-        &self,
-        graph: &mut Graph,
-        mut x: Tensor,
-        implementation: Implementation,
-    ) -> Result<Tensor> {
-        let is_distilled = self.family == Family::DistilBert;
-        let attention = Attention::new(self.heads).dropout(self.attention_dropout);
-        let layer = EncoderLayer::new(attention, self.feed_forward)
-            .norm(NormPlacement::After)
-            .epsilon(self.epsilon as f32)
-            .activation(self.activation)
-            .dropout(self.dropout)
-            .dropout_after_attention(!is_distilled)
-            .implementation(implementation);
-        for index in 0..self.layers {
-            let layer = layer.first_only(!self.reads_mean && index + 1 == self.layers);
-            x = layer.apply(graph, &format!("layers.{index}"), x)?.output;
-        }
-        if self.reads_mean {
-            x = self.pool(graph, x)?;
-        }
-        if self.reads_mean || self.family.is_roberta() {
-            x = graph.dropout(x, self.head_dropout)?;
-        }
-        let activation = match is_distilled {
-            true => Activation::Relu,
-            false => Activation::Tanh,
-        };
-        let pooler = Linear::new(self.dim).activation(activation);
-        // After the pooler of a mean, dropout would drown it in ReLU's bias.
-        let rate = if self.reads_mean {
-            0.0
-        } else {
-            self.head_dropout
-        };
-        pooler.dropout(rate).apply(graph, "pooler", x)
-    }
-}
-
-impl Lookups {
-    fn fill(self, mut batch: Batch<'static>, chosen: &Chosen) -> Option<Batch<'static>> {
-        let Tokens::Subwords { ids, types, .. } = chosen.all else {
-            return None;
-        };
-        let ids = Vec::from_iter(chosen.of(ids));
-        let (mut rest, mut positions) = (ids.iter(), Vec::with_capacity(ids.len()));
-        for length in chosen.lengths {
-            let mut next = self.padding_id.map_or(0, |id| id + 1);
-            for id in rest.by_ref().take(*length) {
-                // RoBERTa does not count a padding token, even one that is spelled out in a text.
-                let is_padding = self.padding_id == Some(*id);
-                positions.push(if is_padding { *id } else { next });
-                next += u32::from(!is_padding);
-            }
-        }
-        if let Some(token_types) = self.token_types {
-            let type_at = |place: &usize| types.get(*place).filter(|_| self.tells_texts_apart);
-            let types = chosen
-                .places
-                .iter()
-                .map(|it| type_at(it).map_or(0, |it| u32::from(*it)));
-            batch = batch.ids(token_types, types);
-        }
-        Some(batch.ids(self.positions, positions).ids(self.tokens, ids))
     }
 }

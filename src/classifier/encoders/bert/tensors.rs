@@ -1,58 +1,81 @@
 //! The table of a classifier's tensors.
 
-use super::family::LAYER_PARTS;
-use super::{Pretrained, head};
+use std::borrow::Cow;
 
-/// One tensor, under our name and that of `transformers`.
+use super::{Pretrained, head};
+use crate::Array;
+
+/// One tensor of `transformers`.
 pub(crate) struct Entry {
-    pub ours: String,
+    /// Its names here: one, or one for each of the equal parts that its rows fall into.
+    pub ours: Vec<String>,
     pub theirs: String,
     pub shape: Vec<usize>,
 }
 
-/// The weight and the bias of a linear layer or a norm. `shape` is the weight's.
-fn layer(ours: &str, theirs: &str, shape: &[usize]) -> [Entry; 2] {
-    [("weight", shape), ("bias", &shape[..1])].map(|(kind, shape)| Entry {
-        ours: format!("{ours}.{kind}"),
+/// The weight of a table, a linear layer or a norm, which has this shape, and any bias.
+pub(super) fn layer(
+    ours: &[impl AsRef<str>],
+    theirs: &str,
+    shape: &[usize],
+    has_bias: bool,
+) -> Vec<Entry> {
+    let bias = has_bias.then_some(("bias", &shape[..1]));
+    let entry = |(kind, shape): (&str, &[usize])| Entry {
+        ours: Vec::from_iter(ours.iter().map(|it| format!("{}.{kind}", it.as_ref()))),
         theirs: format!("{theirs}.{kind}"),
         shape: shape.into(),
-    })
+    };
+    Vec::from_iter([("weight", shape)].into_iter().chain(bias).map(entry))
+}
+
+impl Entry {
+    /// Our tensors, from its values.
+    pub fn split(self, mut values: Vec<f32>) -> impl Iterator<Item = (String, Array)> {
+        let mut shape = self.shape;
+        shape[0] /= self.ours.len();
+        let size = values.len() / self.ours.len();
+        self.ours.into_iter().map(move |name| {
+            let rest = values.split_off(size);
+            let (shape, mut values) = (shape.clone(), std::mem::replace(&mut values, rest));
+            values.shrink_to_fit();
+            (name, Array { shape, values })
+        })
+    }
+
+    /// The reverse of [`Self::split`], from our tensors in order.
+    pub fn stack<'a>(&self, mut parts: Vec<Cow<'a, Array>>) -> Cow<'a, Array> {
+        match parts.len() {
+            1 => parts.remove(0),
+            _ => Cow::Owned(Array {
+                shape: self.shape.clone(),
+                values: parts.iter().flat_map(|it| &it.values).copied().collect(),
+            }),
+        }
+    }
 }
 
 impl Pretrained {
     pub(crate) fn encoder_tensors(&self) -> Vec<Entry> {
-        let (names, dim, inner) = (self.family.names(), self.dim, self.feed_forward);
-        let prefix = names.prefix;
-        let table = |(ours, theirs, rows)| Entry {
-            ours: format!("embeddings.{ours}.weight"),
-            theirs: format!("{prefix}embeddings.{theirs}_embeddings.weight"),
-            shape: vec![rows, dim],
+        let mut entries = match &self.modern {
+            Some(modern) => modern.tensors(self),
+            None => self.classic_tensors(),
         };
-        let tables = [
-            ("tokens", "word", self.vocabulary),
-            ("positions", "position", self.positions),
-            ("types", "token_type", self.token_types),
-        ];
-        let mut entries = Vec::from_iter(tables.into_iter().filter(|it| it.2 > 0).map(table));
-        let norm = format!("{prefix}embeddings.LayerNorm");
-        entries.extend(layer("embeddings.norm", &norm, &[dim]));
-
-        let (square, row): (&[usize], &[usize]) = (&[dim, dim], &[dim]);
-        let (up, down): (&[usize], &[usize]) = (&[inner, dim], &[dim, inner]);
-        let shapes = [square, square, square, square, row, up, down, row];
-        for index in 0..self.layers {
-            for ((ours, theirs), shape) in LAYER_PARTS.iter().zip(names.parts).zip(shapes) {
-                let theirs = format!("{prefix}{}.{index}.{theirs}", names.stack);
-                entries.extend(layer(&format!("layers.{index}.{ours}"), &theirs, shape));
-            }
-        }
+        let prefix = self.family.names().prefix;
+        (entries.iter_mut()).for_each(|it| it.theirs.insert_str(0, prefix));
         entries
     }
 
     /// The pooler's, and the classifier's.
-    pub(crate) fn head_tensors(&self, classes: usize) -> [[Entry; 2]; 2] {
-        let (theirs, outputs) = (self.family.names().head, [self.dim, classes]);
-        [0, 1].map(|it| layer(head::LAYERS[it], theirs[it], &[outputs[it], self.dim]))
+    pub(crate) fn head_tensors(&self, classes: usize) -> [Vec<Entry>; 2] {
+        let ([pooler, classifier], dim) = (self.family.names().head, self.dim);
+        [
+            match &self.modern {
+                Some(modern) => modern.pooler_tensors(pooler, dim),
+                None => layer(&head::LAYERS[..1], pooler, &[dim, dim], true),
+            },
+            layer(&head::LAYERS[1..], classifier, &[classes, dim], true),
+        ]
     }
 
     /// All tensors of a classifier.

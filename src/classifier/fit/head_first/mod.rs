@@ -10,7 +10,7 @@ mod minimise;
 
 use super::observer::{Observer, note};
 use crate::Result;
-use crate::classifier::encoders::{Architecture, Encoder, Pretrained};
+use crate::classifier::encoders::{Architecture, Pretrained};
 use crate::classifier::files::LabelledFile;
 use crate::classifier::model::{HEAD_BIAS, HEAD_WEIGHT, Model};
 use crate::classifier::tasks::{Task, shuffled};
@@ -22,16 +22,14 @@ const MOST_ROWS: usize = 10_000;
 /// Validation rows that are enough to choose an epoch and a temperature.
 const ENOUGH_HELD_OUT: f64 = 500.0;
 
-/// Whether a run from this model gets a head on the mean of the tokens, which is fitted first.
+/// Whether a run from this model gets a new head that is fitted first.
 pub(super) fn suits(base: &Model, task: &Task, file: &LabelledFile) -> Result<bool> {
     let Architecture::Pretrained(encoder) = base.config.architecture else {
         return Ok(false);
     };
     // How two texts relate is not in a frozen encoder's mean, and is learned sooner without it.
     let has_one_text = file.inputs.most_texts() == 1;
-    // When it is saved, the mean takes a layer.
-    let has_room = encoder.layers < Encoder::MOST_LAYERS;
-    Ok(has_one_text && has_room && !base.keeps_head(task, file)?)
+    Ok(has_one_text && encoder.can_fit_head_first() && !base.keeps_head(task, file)?)
 }
 
 /// What such a run holds out by default. Few examples are cross-validated instead.
@@ -106,7 +104,7 @@ impl Sample {
     async fn of(trainer: &mut Trainer) -> Result<Option<Self>> {
         let architecture = trainer.network.model.config.architecture;
         let (encoder, data) = match (architecture, &trainer.examples) {
-            (Architecture::Pretrained(it), Examples::Fixed(data)) if it.fits_head_first() => {
+            (Architecture::Pretrained(it), Examples::Fixed(data)) if it.fits_head_first => {
                 (it, data)
             }
             _ => return Ok(None),

@@ -1,21 +1,24 @@
 //! A model as the folder that `transformers` reads and writes.
 
+mod modern;
 mod settings;
 mod tokenizer;
+mod weights;
 
 use std::borrow::Cow;
 use std::path::Path;
 
-use safetensors::SafeTensors;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 #[cfg(not(target_family = "wasm"))]
-pub(crate) use {settings::check_supported, tokenizer::SOURCES as TOKENIZER_FILES};
+pub(crate) use {
+    settings::check_supported, tokenizer::SOURCES as TOKENIZER_FILES, weights::INDEX,
+    weights::shards,
+};
 
 use super::tensors::{self, Stored};
 use super::{CONFIG, Cause, FORMAT_VERSION, Files, Folder, Staged, WEIGHTS, format_1};
-use crate::classifier::encoders::bert::Entry;
 use crate::classifier::encoders::{Architecture, Features, Pretrained, SubwordFeatures};
 use crate::classifier::files::Inputs;
 use crate::classifier::model::{Columns, Config, HEAD_BIAS, HEAD_WEIGHT, Model};
@@ -24,7 +27,6 @@ use crate::{Array, Error, Result, Weights};
 use settings::Settings;
 
 pub(super) const FILES: [&str; 4] = [CONFIG, WEIGHTS, tokenizer::DEFINITION, tokenizer::SETTINGS];
-const PICKLE: &str = "pytorch_model.bin";
 /// The key of [`Extras`] in the configuration.
 const EXTRAS: &str = "wgpu_attn";
 
@@ -55,8 +57,16 @@ pub(super) fn interpret(folder: Folder) -> Result<Model> {
         || -> Result<_, Cause> { Ok((settings.encoder()?, settings.head()?, extras(&settings)?)) };
     let (mut encoder, (task, labels), extras) =
         parts().map_err(|cause| folder.blame(CONFIG, cause))?;
-    if extras.as_ref().is_some_and(|it| it.mean_layer) && encoder.layers > 1 {
-        (encoder.layers, encoder.reads_mean) = (encoder.layers - 1, true);
+    let below_the_mean = Pretrained {
+        layers: encoder.layers - 1,
+        reads_mean: true,
+        ..encoder
+    };
+    if extras.as_ref().is_some_and(|it| it.mean_layer)
+        && encoder.layers > 1
+        && below_the_mean.can_take_mean_layer()
+    {
+        encoder = below_the_mean;
     }
     let mut features = tokenizer::load(folder, &settings, &encoder)?;
     // `transformers` keeps them even if it gives the model another head.
@@ -113,21 +123,10 @@ fn extras(settings: &Settings) -> Result<Option<Extras>, Cause> {
 
 pub(super) fn load(folder: &Path) -> Result<Model> {
     let mut model = interpret(Folder::at(folder))?;
-    let path = folder.join(WEIGHTS);
-    if !Folder::at(folder).has(WEIGHTS) && folder.join(PICKLE).exists() {
-        let problem = format!(
-            "it is a pickle, which can run code and is not read; write a {WEIGHTS} with `save_pretrained` of transformers"
-        );
-        return Err(Error::file(folder.join(PICKLE), problem));
-    }
     let Architecture::Pretrained(encoder) = &mut model.config.architecture else {
         unreachable!("`interpret` gives no other")
     };
-    model.weights = tensors::mapped(&path, |bytes| {
-        decode(&encoder.as_stock(), bytes, model.config.labels.0.len())
-    })
-    .map_err(|cause| Error::file(&path, format!("cannot be read: {cause}")))?
-    .map_err(|cause| Error::file(&path, cause))?;
+    model.weights = weights::read(folder, &encoder.as_stock(), model.config.labels.0.len())?;
     encoder.absorb_mean_layer(&mut model.weights);
     let Scaling { factor, offset } = model.task.scaling(model.temperature);
     let undoing = Scaling {
@@ -142,52 +141,6 @@ pub(super) fn load(folder: &Path) -> Result<Model> {
     Ok(model)
 }
 
-/// The weights in a safetensors file, under our names. Without `outputs` they are the encoder's,
-/// and the pooler's if there is one. Whatever else the file holds belongs to another task.
-fn decode(encoder: &Pretrained, bytes: &[u8], outputs: usize) -> Result<Weights, Cause> {
-    let file = SafeTensors::deserialize(bytes)
-        .map_err(|cause| format!("it is damaged ({cause}); copy or download it again"))?;
-    let find = |entry: &Entry| {
-        let bare = entry.theirs.strip_prefix(encoder.family.names().prefix);
-        let names = [Some(entry.theirs.as_str()), bare].into_iter().flatten();
-        let mut names = names.flat_map(|name| [name.into(), as_in_old_files(name)]);
-        names.find_map(|name| file.tensor(&name).ok())
-    };
-    let [pooler, classifier] = encoder.head_tensors(outputs);
-    let mut entries = encoder.encoder_tensors();
-    if outputs > 0 || pooler.iter().any(|entry| find(entry).is_some()) {
-        entries.extend(pooler);
-    }
-    if outputs > 0 {
-        entries.extend(classifier);
-    }
-    let array = |entry: &Entry| {
-        let view = find(entry).ok_or("is missing")?;
-        if view.shape() != entry.shape {
-            return Err(format!(
-                "has the shape {:?}, not {:?}",
-                view.shape(),
-                entry.shape
-            ));
-        }
-        let array = tensors::decode(&view, None)?;
-        tensors::check_finite(&array).map(|()| array)
-    };
-    let read = |entry: Entry| match array(&entry) {
-        Ok(array) => Ok((entry.ours, array)),
-        Err(problem) => Err(Cause::from(format!(
-            "the tensor {:?} {problem}; use a whole checkpoint, with its own config.json",
-            entry.theirs
-        ))),
-    };
-    entries.into_iter().map(read).collect()
-}
-
-fn as_in_old_files(name: &str) -> String {
-    name.replace("LayerNorm.weight", "LayerNorm.gamma")
-        .replace("LayerNorm.bias", "LayerNorm.beta")
-}
-
 pub(super) fn describe(
     model: &Model,
     encoder: &Pretrained,
@@ -198,7 +151,7 @@ pub(super) fn describe(
         temperature: model.temperature,
         texts: features.texts,
         columns: model.columns.clone(),
-        mean_layer: encoder.reads_mean,
+        mean_layer: encoder.has_mean_layer(),
     };
     let mut settings = settings::describe(&encoder.as_stock(), &model.task, &model.config.labels);
     settings.insert("format_version".into(), FORMAT_VERSION.into());
@@ -211,13 +164,13 @@ pub(super) fn describe(
 pub(super) fn stage_weights(path: &Path, model: &Model, encoder: &Pretrained) -> Result<Staged> {
     let (mut arrays, scaling) = (Vec::new(), model.task.scaling(model.temperature));
     let mean_layer = encoder.mean_layer();
+    let ours = |name: &String| match mean_layer.get(name).or(model.weights.get(name)) {
+        Some(array) => Ok(with_scaling(name, array, scaling)),
+        None => Err(Error::Invalid(format!("the tensor `{name}` is missing"))),
+    };
     for entry in encoder.as_stock().tensors(model.config.labels.0.len()) {
-        let absent = || Error::Invalid(format!("the tensor `{}` is missing", entry.ours));
-        let array = mean_layer
-            .get(&entry.ours)
-            .or(model.weights.get(&entry.ours));
-        let array = array.ok_or_else(absent)?;
-        arrays.push((entry.theirs, with_scaling(&entry.ours, array, scaling)));
+        let array = entry.stack(entry.ours.iter().map(ours).collect::<Result<_>>()?);
+        arrays.push((entry.theirs, array));
     }
     let entries = arrays
         .iter()

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use super::modern;
+use crate::classifier::encoders::bert::BUCKETS;
 use crate::classifier::encoders::{Encoder, Family, Pretrained, SubwordFeatures};
 use crate::classifier::store::{CONFIG, Cause, Folder};
 use crate::classifier::tasks::{Labels, Task};
@@ -23,8 +25,18 @@ const DISTILBERT_KEYS: [(&str, &str); 8] = [
     ("classifier_dropout", "seq_classif_dropout"),
 ];
 
-const ACTIVATIONS: [(&str, Activation); 2] =
-    [("gelu", Activation::Gelu), ("relu", Activation::Relu)];
+const MODERNBERT_KEYS: [(&str, &str); 4] = [
+    ("hidden_act", "hidden_activation"),
+    ("layer_norm_eps", "norm_eps"),
+    ("hidden_dropout_prob", "embedding_dropout"),
+    ("attention_probs_dropout_prob", "attention_dropout"),
+];
+
+const ACTIVATIONS: [(&str, Activation); 3] = [
+    ("gelu", Activation::Gelu),
+    ("relu", Activation::Relu),
+    ("silu", Activation::Silu),
+];
 
 /// A checkpoint's configuration. It is asked by BERT's keys, whatever its family.
 pub(super) struct Settings {
@@ -42,11 +54,13 @@ pub(crate) fn check_supported(folder: Folder) -> Result<()> {
 }
 
 fn key_in(family: Family, key: &str) -> &str {
-    let renamed = DISTILBERT_KEYS.iter().find(|(bert, _)| *bert == key);
-    match (family, renamed) {
-        (Family::DistilBert, Some((_, renamed))) => renamed,
-        _ => key,
-    }
+    let keys: &[_] = match family {
+        Family::DistilBert => &DISTILBERT_KEYS,
+        Family::ModernBert => &MODERNBERT_KEYS,
+        _ => &[],
+    };
+    let renamed = keys.iter().find(|(bert, _)| *bert == key);
+    renamed.map_or(key, |(_, renamed)| renamed)
 }
 
 impl Settings {
@@ -71,6 +85,20 @@ impl Settings {
         serde::Deserialize::deserialize(value).map_err(|cause| format!("{key}: {cause}").into())
     }
 
+    pub fn is_null(&self, key: &str) -> bool {
+        self.values.get(key) == Some(&Value::Null)
+    }
+
+    /// Fails if a key is there with another value.
+    pub fn require(&self, key: &str, supported: Value) -> Result<(), Cause> {
+        match self.get::<Value>(key)?.filter(|it| *it != supported) {
+            Some(other) => {
+                Err(format!("{key} is {other}, and only {supported} is supported").into())
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Whether wgpu-attn wrote it, in its first format.
     pub fn is_format_1(&self) -> bool {
         self.values.get("format_version") == Some(&json!(1))
@@ -81,55 +109,73 @@ impl Settings {
         size.ok_or_else(|| format!("{} must be at least 1", key_in(self.family, key)).into())
     }
 
-    fn rate(&self, key: &str, default: f32) -> Result<f32, Cause> {
+    pub fn rate(&self, key: &str, default: f32) -> Result<f32, Cause> {
         let rate = self.get(key)?.unwrap_or(default);
         check_rate(rate)?;
         Ok(rate)
     }
 
+    pub fn activation(&self, key: &str) -> Result<Activation, Cause> {
+        let function: String = self.get(key)?.unwrap_or("gelu".into());
+        let known = ACTIVATIONS.into_iter().find(|(name, _)| *name == function);
+        Ok(known
+            .ok_or(format!("the activation {function:?} is not supported"))?
+            .1)
+    }
+
     /// What is left out has the default that `transformers` gives it.
     pub fn encoder(&self) -> Result<Pretrained, Cause> {
-        for (key, supported) in [
-            ("position_embedding_type", json!("absolute")),
-            ("is_decoder", json!(false)),
-        ] {
-            if let Some(other) = self.get::<Value>(key)?.filter(|it| *it != supported) {
-                return Err(format!("{key} is {other}, and only {supported} is supported").into());
-            }
+        let (family, layers) = (self.family, self.size("num_hidden_layers")?);
+        if layers > Encoder::MOST_LAYERS {
+            return Err(format!("an encoder has at most {} layers", Encoder::MOST_LAYERS).into());
         }
-        let function: String = self.get("hidden_act")?.unwrap_or("gelu".into());
-        let (_, activation) = (ACTIVATIONS.into_iter().find(|(name, _)| *name == function))
-            .ok_or(format!("the activation {function:?} is not supported"))?;
-        let dropout = self.rate("hidden_dropout_prob", 0.1)?;
-        let (token_types, epsilon, head_dropout) = match self.family {
-            Family::DistilBert => (0, None, 0.2),
-            _ => (
-                self.get("type_vocab_size")?.unwrap_or(2),
-                self.get("layer_norm_eps")?,
-                dropout,
-            ),
+        self.require("is_decoder", json!(false))?;
+        let (usual_rate, usual_epsilon) = match family {
+            Family::ModernBert => (0.0, 1e-5),
+            _ => (0.1, 1e-12),
         };
-        let encoder = Pretrained {
-            family: self.family,
+        let dropout = self.rate("hidden_dropout_prob", usual_rate)?;
+        let mut encoder = Pretrained {
+            family,
             dim: self.size("hidden_size")?,
             heads: self.size("num_attention_heads")?,
-            layers: self.size("num_hidden_layers")?,
+            layers,
             feed_forward: self.size("intermediate_size")?,
             vocabulary: self.size("vocab_size")?,
             frozen: None,
             has_new_head: false,
             reads_mean: false,
+            fits_head_first: false,
             positions: self.size("max_position_embeddings")?,
-            token_types,
-            padding_id: (self.get("pad_token_id")?).unwrap_or(self.family.is_roberta().into()),
-            epsilon: epsilon.unwrap_or(1e-12),
-            activation,
+            token_types: 0,
+            padding_id: (self.get("pad_token_id")?).unwrap_or(family.follows_roberta().into()),
+            epsilon: self.get("layer_norm_eps")?.unwrap_or(usual_epsilon),
+            activation: self.activation("hidden_act")?,
             dropout,
-            attention_dropout: self.rate("attention_probs_dropout_prob", 0.1)?,
-            head_dropout: self.rate("classifier_dropout", head_dropout)?,
+            attention_dropout: self.rate("attention_probs_dropout_prob", usual_rate)?,
+            head_dropout: dropout,
+            modern: None,
         };
-        if encoder.layers > Encoder::MOST_LAYERS {
-            return Err(format!("an encoder has at most {} layers", Encoder::MOST_LAYERS).into());
+        // What a family's class does not read stays without effect here too.
+        match family {
+            Family::Bert | Family::Roberta | Family::XlmRoberta => {
+                self.require("position_embedding_type", json!("absolute"))?;
+                encoder.token_types = self.get("type_vocab_size")?.unwrap_or(2);
+                encoder.head_dropout = self.rate("classifier_dropout", dropout)?;
+            }
+            Family::DistilBert => {
+                encoder.epsilon = usual_epsilon;
+                encoder.head_dropout = self.rate("classifier_dropout", 0.2)?;
+            }
+            Family::MpNet => {
+                self.require("relative_attention_num_buckets", json!(BUCKETS))?;
+                encoder.padding_id = 1;
+            }
+            Family::ModernBert => {
+                let (modern, reads_mean) = modern::read(self, layers)?;
+                (encoder.modern, encoder.reads_mean) = (Some(modern), reads_mean);
+                encoder.head_dropout = self.rate("classifier_dropout", 0.0)?;
+            }
         }
         if encoder.longest() < SubwordFeatures::SHORTEST {
             return Err("max_position_embeddings leaves no room for a text".into());
@@ -175,9 +221,6 @@ impl Settings {
 /// The configuration of a classifier with these layers and this head.
 pub(super) fn describe(encoder: &Pretrained, task: &Task, labels: &Labels) -> Map<String, Value> {
     let (family, classes) = (encoder.family, || labels.0.iter().enumerate());
-    let activation = ACTIVATIONS.iter().find(|it| it.1 == encoder.activation);
-    // By way of its digits, so that 0.1 does not become 0.10000000149.
-    let rate = |rate: f32| json!(rate.to_string().parse::<f64>().ok());
     let mut values = vec![
         ("model_type", json!(family.names().model_type)),
         ("architectures", json!([family.names().class])),
@@ -189,13 +232,13 @@ pub(super) fn describe(encoder: &Pretrained, task: &Task, labels: &Labels) -> Ma
         ("vocab_size", json!(encoder.vocabulary)),
         ("max_position_embeddings", json!(encoder.positions)),
         ("pad_token_id", json!(encoder.padding_id)),
-        ("hidden_act", json!(activation.map(|(name, _)| name))),
-        ("hidden_dropout_prob", rate(encoder.dropout)),
+        ("hidden_act", activation_name(encoder.activation)),
+        ("hidden_dropout_prob", decimal(encoder.dropout)),
         (
             "attention_probs_dropout_prob",
-            rate(encoder.attention_dropout),
+            decimal(encoder.attention_dropout),
         ),
-        ("classifier_dropout", rate(encoder.head_dropout)),
+        ("classifier_dropout", decimal(encoder.head_dropout)),
         (
             "id2label",
             classes()
@@ -208,9 +251,24 @@ pub(super) fn describe(encoder: &Pretrained, task: &Task, labels: &Labels) -> Ma
         ),
     ];
     if family != Family::DistilBert {
-        values.push(("type_vocab_size", json!(encoder.token_types)));
         values.push(("layer_norm_eps", json!(encoder.epsilon)));
+    }
+    if matches!(family, Family::Bert | Family::Roberta | Family::XlmRoberta) {
+        values.push(("type_vocab_size", json!(encoder.token_types)));
+    }
+    if let Some(own) = &encoder.modern {
+        values.extend(modern::describe(own, encoder.reads_mean));
     }
     let rename = |(key, value)| (key_in(family, key).into(), value);
     values.into_iter().map(rename).collect()
+}
+
+pub(super) fn activation_name(activation: Activation) -> Value {
+    let known = ACTIVATIONS.iter().find(|it| it.1 == activation);
+    json!(known.map(|(name, _)| name))
+}
+
+/// By way of its digits, so that 0.1 does not become 0.10000000149.
+pub(super) fn decimal(value: f32) -> Value {
+    json!(value.to_string().parse::<f64>().ok())
 }

@@ -15,16 +15,19 @@ pub(super) enum Class {
     DistilBert,
     Roberta,
     XlmRoberta,
+    /// BERT's pieces, between RoBERTa's marks.
+    MpNet,
     /// It does what the definition says.
     Defined,
 }
 
 impl Class {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 6] = [
         Self::Bert,
         Self::DistilBert,
         Self::Roberta,
         Self::XlmRoberta,
+        Self::MpNet,
         Self::Defined,
     ];
 
@@ -35,6 +38,7 @@ impl Class {
             Self::DistilBert => "DistilBertTokenizer",
             Self::Roberta => "RobertaTokenizer",
             Self::XlmRoberta => "XLMRobertaTokenizer",
+            Self::MpNet => "MPNetTokenizer",
             Self::Defined => "PreTrainedTokenizerFast",
         }
     }
@@ -58,16 +62,18 @@ impl Class {
     /// The class of a tokenizer whose own settings name none.
     pub fn of_model(config: &Settings, family: Family) -> Result<Self, Cause> {
         match (config.get::<String>(CLASS)?, family) {
+            (_, Family::ModernBert) => Ok(Self::Defined),
             (Some(name), _) => Self::named(&name),
             (None, Family::Bert) => Ok(Self::Bert),
             (None, Family::DistilBert) => Ok(Self::DistilBert),
             (None, Family::Roberta) => Ok(Self::Roberta),
             (None, Family::XlmRoberta) => Ok(Self::XlmRoberta),
+            (None, Family::MpNet) => Ok(Self::MpNet),
         }
     }
 
     pub fn has_word_pieces(self) -> bool {
-        matches!(self, Self::Bert | Self::DistilBert)
+        matches!(self, Self::Bert | Self::DistilBert | Self::MpNet)
     }
 
     /// The token that each role has unless the settings give it another.
@@ -89,6 +95,15 @@ impl Class {
                 ("cls_token", "<s>"),
                 ("mask_token", "<mask>"),
             ],
+            Self::MpNet => &[
+                ("bos_token", "<s>"),
+                ("eos_token", "</s>"),
+                ("unk_token", "[UNK]"),
+                ("sep_token", "</s>"),
+                ("pad_token", "<pad>"),
+                ("cls_token", "<s>"),
+                ("mask_token", "<mask>"),
+            ],
             Self::Defined => &[],
         }
     }
@@ -105,7 +120,10 @@ impl Class {
             added: &added,
         };
         let made = match self {
-            Self::Bert | Self::DistilBert => Some(parts.word_pieces()?),
+            Self::Bert | Self::DistilBert => Some(parts.word_pieces(parts.marks_of_bert()?)?),
+            Self::MpNet => Some(
+                parts.word_pieces(parts.marks_of_roberta(["cls_token", "sep_token"], false)?)?,
+            ),
             Self::Roberta => Some(parts.byte_pairs()?),
             Self::XlmRoberta => Some(parts.unigrams(&definition["normalizer"])?),
             Self::Defined => None,
@@ -159,7 +177,7 @@ impl Parts<'_> {
         Ok([&token["content"], &token["id"]])
     }
 
-    fn word_pieces(&self) -> Result<Value, Cause> {
+    fn word_pieces(&self, marks: Value) -> Result<Value, Cause> {
         let options = self.options;
         Ok(json!({
             "normalizer": {
@@ -176,11 +194,7 @@ impl Parts<'_> {
                 "continuing_subword_prefix": "##",
                 "max_input_chars_per_word": 100,
             },
-            "post_processor": {
-                "type": "BertProcessing",
-                "cls": self.token("cls_token")?,
-                "sep": self.token("sep_token")?,
-            },
+            "post_processor": marks,
             "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": true},
         }))
     }
@@ -216,6 +230,14 @@ impl Parts<'_> {
             "model": {"type": "Unigram", "unk_id": 3},
             "post_processor": self.marks_of_roberta(["bos_token", "eos_token"], true)?,
             "decoder": spaces,
+        }))
+    }
+
+    fn marks_of_bert(&self) -> Result<Value, Cause> {
+        Ok(json!({
+            "type": "BertProcessing",
+            "cls": self.token("cls_token")?,
+            "sep": self.token("sep_token")?,
         }))
     }
 

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use super::settings::Settings;
 use crate::classifier::encoders::bert::Tokenizer;
-use crate::classifier::encoders::{Pretrained, SubwordFeatures};
+use crate::classifier::encoders::{Family, Pretrained, SubwordFeatures};
 use crate::classifier::store::{CONFIG, Cause, Files, Folder};
 use crate::{Error, Result};
 use added::AddedTokens;
@@ -47,8 +47,11 @@ pub(super) fn load(
     }
     options.check_supported().map_err(in_settings)?;
     let class = match options.get::<String>(CLASS).map_err(in_settings)? {
-        Some(name) => Class::named(&name).map_err(in_settings)?,
-        None => Class::of_model(config, encoder.family).map_err(|it| folder.blame(CONFIG, it))?,
+        // For ModernBERT, `transformers` does not believe the name.
+        Some(name) if encoder.family != Family::ModernBert => {
+            Class::named(&name).map_err(in_settings)?
+        }
+        _ => Class::of_model(config, encoder.family).map_err(|it| folder.blame(CONFIG, it))?,
     };
     let (source, mut definition) = read_definition(folder, class)?;
     let added = AddedTokens::read(folder, &mut options, &definition, class)?;
