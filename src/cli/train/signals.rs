@@ -15,7 +15,7 @@ const GRACE: Duration = Duration::from_millis(500);
 
 /// While it lives, a first signal is only noted. A later Ctrl-C or SIGTERM ends the process at once.
 #[derive(Default)]
-pub(super) struct StopSignals {
+pub struct StopSignals {
     pub have_come: Arc<AtomicBool>,
     are_fatal: Arc<AtomicBool>,
     is_dropped: Arc<AtomicBool>,
