@@ -32,6 +32,11 @@ pub const PREDICT: &str = r#"Examples:
   wgpu-attn predict tickets-model new.csv --min-confidence 0.9
   wgpu-attn predict tickets-model --json < one-text-a-line.txt"#;
 
+pub const SERVE: &str = r#"Examples:
+  wgpu-attn serve tickets-model
+  curl localhost:3000/predict --json '{"inputs": "I was billed twice"}'
+  wgpu-attn serve tickets-model --host 0.0.0.0      # with a key in WGPU_ATTN_API_KEY"#;
+
 pub const EXPLAIN: &str = r#"Examples:
   wgpu-attn explain --rows 17,250,3,249             # trains the max-index model first
   wgpu-attn explain --text "Life is short, eat dessert first"

@@ -18,6 +18,7 @@ mod output;
 mod predict;
 mod report;
 mod scores;
+mod serve;
 mod train;
 mod walk_through;
 
@@ -56,6 +57,9 @@ enum Command {
     /// Classify a file, a --text, or each line of standard input
     #[command(after_help = examples::PREDICT)]
     Predict(predict::Options),
+    /// Answer over HTTP, as text-embeddings-inference's /predict does
+    #[command(after_help = examples::SERVE)]
+    Serve(serve::Options),
     /// Show a model's data flow with every shape, and its attention for one input
     #[command(after_help = examples::EXPLAIN)]
     Explain(explain::Options),
@@ -113,6 +117,7 @@ pub fn run() -> ExitCode {
         Command::Eval(options) => eval::run(&options, &common),
         Command::Audit(options) => audit::run(&options, &common),
         Command::Predict(options) => predict::run(&options, &common),
+        Command::Serve(options) => serve::run(&options, &common),
         Command::Explain(options) => explain::run(&options, &common),
         Command::Check(options) => check::run(&options, &common),
         Command::Bench(options) => bench::run(&options, &common),

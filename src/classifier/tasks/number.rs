@@ -201,6 +201,7 @@ impl Rules for Number {
         Prediction {
             answer: Answer::Number(outputs[0]),
             log_probabilities: Vec::new(),
+            logits: outputs,
         }
     }
 

@@ -114,15 +114,13 @@ impl Rules for OneClass {
         Ok(fit_temperature(outputs, classes_of(truths)?))
     }
 
-    fn decode(&self, mut logits: Vec<f64>) -> Prediction {
+    fn decode(&self, logits: Vec<f64>) -> Prediction {
         let (class, peak) = largest(&logits);
         let log_total = logits.iter().map(|it| (it - peak).exp()).sum::<f64>().ln();
-        logits
-            .iter_mut()
-            .for_each(|it| *it = *it - peak - log_total);
         Prediction {
             answer: Answer::Label(class),
-            log_probabilities: logits,
+            log_probabilities: logits.iter().map(|it| it - peak - log_total).collect(),
+            logits,
         }
     }
 

@@ -8,12 +8,18 @@ pub struct Prediction {
     pub(super) answer: Answer,
     /// For each label. A number has none.
     pub(super) log_probabilities: Vec<f64>,
+    pub(super) logits: Vec<f64>,
 }
 
 impl Prediction {
     /// Of several labels, the likeliest comes first.
     pub fn answer(&self) -> &Answer {
         &self.answer
+    }
+
+    /// The head's outputs after calibration: a logit for each label, or the number.
+    pub fn logits(&self) -> &[f64] {
+        &self.logits
     }
 
     /// The likeliest label, with its probability. Of equals, it is the first. A number has none, and gives zeros.
@@ -66,7 +72,8 @@ impl Prediction {
         }
         Self {
             answer: Answer::Label(largest(&logs).0),
-            log_probabilities: logs,
+            log_probabilities: logs.clone(),
+            logits: logs,
         }
     }
 }

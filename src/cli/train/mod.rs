@@ -3,7 +3,7 @@
 mod built_in;
 mod options;
 mod progress;
-mod signals;
+pub(super) mod signals;
 
 use std::path::Path;
 

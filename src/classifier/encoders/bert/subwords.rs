@@ -61,6 +61,11 @@ impl SubwordFeatures {
 
     /// The examples as ids, and how many of them were cut.
     pub(crate) fn encode(&self, inputs: &Inputs) -> Result<(Dataset, usize)> {
+        self.encode_cutting(inputs, self.tokenizer.usage.cuts_the_start)
+    }
+
+    /// The examples as ids, and how many lost their `start`, or else their end, whatever the tokenizer is set to.
+    pub fn encode_cutting(&self, inputs: &Inputs, start: bool) -> Result<(Dataset, usize)> {
         let has_pairs = inputs.most_texts() > 1;
         ensure!(
             !has_pairs || self.max_len >= Self::SHORTEST_PAIR,
@@ -71,7 +76,7 @@ impl SubwordFeatures {
             .into_par_iter()
             .map(|example| {
                 self.tokenizer
-                    .encode(inputs.texts_of(example), self.max_len)
+                    .encode(inputs.texts_of(example), self.max_len, start)
             })
             .collect::<tokenizers::Result<Vec<_>>>()
             .map_err(|cause| Error::Invalid(format!("the tokenizer failed: {cause}")))?;
@@ -186,7 +191,12 @@ impl Tokenizer {
     /// An example's tokens, and whether it was cut. The texts after the first are the second of a pair,
     /// unless they are empty. A definition may ask for padding and for a shorter limit, which
     /// `transformers` ignores too.
-    fn encode(&self, texts: &[String], max_length: usize) -> tokenizers::Result<(Encoding, bool)> {
+    fn encode(
+        &self,
+        texts: &[String],
+        max_length: usize,
+        cuts_the_start: bool,
+    ) -> tokenizers::Result<(Encoding, bool)> {
         let first = texts.first().map_or("", |it| it);
         let rest = texts
             .iter()
@@ -207,11 +217,10 @@ impl Tokenizer {
         if whole.len() <= max_length {
             return Ok((whole, false));
         }
-        let limit =
-            TruncationParams::new(max_length).with_direction(match self.usage.cuts_the_start {
-                true => TruncationDirection::Left,
-                false => TruncationDirection::Right,
-            });
+        let limit = TruncationParams::new(max_length).with_direction(match cuts_the_start {
+            true => TruncationDirection::Left,
+            false => TruncationDirection::Right,
+        });
         Ok((
             encode(EncodeOptions::default().with_truncation(limit))?,
             true,

@@ -78,6 +78,11 @@ pub(super) fn recipe(examples: usize) -> Recipe {
 }
 
 impl VectorFeatures {
+    /// The numbers in one step.
+    pub fn width(&self) -> usize {
+        self.mean.len()
+    }
+
     /// Refuses what [`Self::learn`] cannot have made.
     pub(super) fn check(&self) -> Result<()> {
         ensure!(

@@ -215,7 +215,7 @@ impl Rules for SeveralLabels {
         }
     }
 
-    fn decode(&self, mut logits: Vec<f64>) -> Prediction {
+    fn decode(&self, logits: Vec<f64>) -> Prediction {
         let passes =
             |label: &usize| sigmoid(logits[*label]) >= *self.thresholds.get(*label).unwrap_or(&0.5);
         let mut labels = Vec::from_iter((0..logits.len()).filter(passes));
@@ -223,10 +223,10 @@ impl Rules for SeveralLabels {
             labels.push(largest(&logits).0);
         }
         labels.sort_by(|a, b| logits[*b].total_cmp(&logits[*a]));
-        logits.iter_mut().for_each(|it| *it = -softplus(-*it));
         Prediction {
             answer: Answer::Labels(labels),
-            log_probabilities: logits,
+            log_probabilities: logits.iter().map(|it| -softplus(-*it)).collect(),
+            logits,
         }
     }
 
