@@ -9,8 +9,10 @@
 //
 //   loss = -Σ wanted · log softmax        d_logits = softmax · mass - wanted
 //
-// The mean divides by the sum of the labels' weights.
+// The mean divides by the sum of the labels' weights. An ignored row has no loss and no gradient.
 # include "lib/rows.wgsl"
+
+const IGNORED = 0xffffffffu;
 
 fn weights_from(column: u32) -> vec4f {
     if params.weighted == 0u {
@@ -53,10 +55,11 @@ fn run(group: u32, thread: u32) {
     let mass = on_label + params.spread_mass;
     {{ each_quad }} {
         let wanted = spread * weights_from(column) + on_label * vec4f(quad_from(column) == vec4u(label));
-        store_d_logits(at, row, column, (decay(load_logits(at, row, column) - peak) / sums.x * mass - wanted) * factor);
+        let gradient = (decay(load_logits(at, row, column) - peak) / sums.x * mass - wanted) * factor;
+        store_d_logits(at, row, column, select(gradient, vec4f(), label == IGNORED));
     }
 
-    if thread % LANES == 0u {
+    if thread % LANES == 0u && label != IGNORED {
         // Without smoothing, another class's logit of -∞ must not become 0 · ∞.
         let smoothed = select(0.0, spread * sums.y, spread > 0.0);
         let loss = (log(sums.x) * mass - on_label * (own.x - peak) - smoothed) * params.share;

@@ -1,5 +1,5 @@
 // y = addend + a sparse matrix · x: each row is a weighted sum of chosen rows of x. Embedding,
-// positions and pooling are all this, and their backward is this with the matrix transposed.
+// broadcasts and pooling are all this, and their backward is this with the matrix transposed.
 //
 //   x          [sources, columns]
 //   y, addend  [rows, columns]

@@ -130,9 +130,9 @@ fn add_multi_head(
 }
 
 /// A graph in the making, and a batch that feeds each of its inputs from a fixture.
-struct Case {
+pub struct Case {
     fixture: Fixture,
-    graph: Graph,
+    pub graph: Graph,
     batch: Batch<'static>,
     watched: Vec<(&'static str, Tensor)>,
 }
@@ -141,7 +141,7 @@ impl Case {
     /// Room that the batch leaves unused, so that a capacity cannot pass for a live size.
     const SPARE: usize = 2;
 
-    fn load(name: &str) -> Self {
+    pub fn load(name: &str) -> Self {
         let fixture = Fixture::load(name);
         let examples = fixture.integers("lengths").len();
         Self {
@@ -161,7 +161,7 @@ impl Case {
     }
 
     /// The input of a layer that has only one.
-    fn x(&mut self) -> Result<Tensor> {
+    pub fn x(&mut self) -> Result<Tensor> {
         let sequences = self.sequences("lengths");
         self.vectors("x", sequences)
     }
@@ -183,7 +183,7 @@ impl Case {
         Ok(input)
     }
 
-    fn ids(&mut self) -> Result<Ids> {
+    pub fn ids(&mut self) -> Result<Ids> {
         let sequences = self.sequences("lengths");
         let input = self.graph.ids(sequences)?;
         let ids = self.fixture.integers("inputs/ids").into_iter();
@@ -197,7 +197,12 @@ impl Case {
     }
 
     /// Runs one backward, and compares all that it gives.
-    async fn check(mut self, device: &Device, output: Tensor, weights: Option<Tensor>) -> Outcome {
+    pub async fn check(
+        mut self,
+        device: &Device,
+        output: Tensor,
+        weights: Option<Tensor>,
+    ) -> Outcome {
         let upstream = self.graph.upstream(output)?;
         self.feed(upstream, "upstream");
         if let Some(weights) = weights {

@@ -2,8 +2,8 @@
 
 use wgpu_attn::nn::Embedding;
 use wgpu_attn::{
-    AdamW, Batch, Device, FutureExt, Graph, Ids, Precision, Result, Sequences, Session, Tensor,
-    Tier,
+    AdamW, Batch, Device, FutureExt, Graph, Ids, Init, Precision, Result, Sequences, Session,
+    Tensor, Tier, Weights,
 };
 
 use crate::fixture::assert_close;
@@ -28,6 +28,57 @@ pub fn add(suite: &mut Suite) {
         On::Only(Tier::F16),
         a_skipped_update_decays_nothing,
     );
+    suite.add("tables::tied::no_row_sleeps", On::Cpu, |device| {
+        let Tied { mut session, first } = Tied::new(device, ROWS, WIDTH)?;
+        session.update(&AdamW {
+            weight_decay: 0.0,
+            ..AdamW::new(0.5)
+        })?;
+        // Adam's first step is the learning rate, against the gradient's sign.
+        let last = (ROWS - 1) * WIDTH;
+        let moved =
+            Vec::from_iter((0..WIDTH).map(|at| first[last + at] - 0.5 * first[at].signum()));
+        let table = &session.weights().block_on()?["table.weight"].values;
+        assert_close("a row that no id chose", &table[last..], &moved, 1e-5);
+        Ok(())
+    });
+    suite.add("tables::tied::in_shards", On::Cpu, |device| {
+        Tied::new(device, (1 << 15) + 3, 1 << 10)?;
+        Ok(())
+    });
+}
+
+/// A table that is also the output layer, after the backward of the last id's logit for id 0.
+struct Tied {
+    session: Session,
+    first: Vec<f32>,
+}
+
+impl Tied {
+    /// That logit is the product of the two rows, so it checks that each is the other's gradient.
+    fn new(device: &Device, rows: usize, width: usize) -> Result<Self> {
+        let mut graph = Graph::new(1, 0);
+        let sequences = graph.sequences(1);
+        let (ids, table) = (
+            graph.ids(sequences)?,
+            Embedding::new(rows, width).init(Init::Uniform(1.0)),
+        );
+        let x = table.apply(&mut graph, "table", ids)?;
+        let logits = table.logits(&mut graph, "table", x)?;
+        let logit = graph.slice(logits, rows - 1..rows)?;
+        let upstream = graph.upstream(logit)?;
+        let mut session = Session::new(device, graph)?;
+        let batch = Batch::new(1).lengths(sequences, [1]).ids(ids, [0]);
+        session.backward(&batch.values(upstream, vec![1.0]))?;
+
+        let values = |mut all: Weights| all.remove("table.weight").unwrap().values;
+        let first = values(session.weights().block_on()?);
+        let gradient = values(session.gradients().block_on()?);
+        let last = (rows - 1) * width;
+        assert_eq!(gradient[..width], first[last..]);
+        assert_eq!(gradient[last..], first[..width]);
+        Ok(Self { session, first })
+    }
 }
 
 /// The logits are a row of the table, plus an input.

@@ -1,9 +1,11 @@
 //! The cases. A new op needs one here. Widths that are multiples of 4 take the kernels' vector
 //! loads, and odd ones their scalar loads.
 
+mod general;
+
 use super::Case;
 use super::rig::Rig;
-use crate::engine::nn::{Embedding, GatedFeedForward, LayerNorm, Linear, PositionalEncoding};
+use crate::engine::nn::{Embedding, LayerNorm, Linear, PositionalEncoding};
 use crate::engine::tensor::{Dim, Shape};
 use crate::kernels::TileSize;
 use crate::{
@@ -81,17 +83,14 @@ pub fn cases() -> Vec<Case> {
                 .attention(inputs, Attention::new(1), Implementation::Fused)?)
             .output)
         }),
+        case("activations", general::activations),
+        case("add and multiply, with broadcasts", general::broadcasts),
+        case("gated feed-forward", general::gated),
+        case("slice and concatenate", general::columns),
+        case("tokens put first", general::prepend),
         case("dropout", |rig| {
             let x = tokens(rig, 20..=60, 21)?;
             rig.graph.dropout(x, 0.3)
-        }),
-        case("gated feed-forward", |rig| {
-            // Halves that start on a quad, and halves that do not although the whole is in quads.
-            let x = tokens(rig, 20..=60, 12)?;
-            let first = GatedFeedForward::new(20).hidden_dropout(0.2).residual(x);
-            let second = GatedFeedForward::new(18).activation(Activation::Silu);
-            let x = first.apply(&mut rig.graph, "first", x)?;
-            second.bias(false).apply(&mut rig.graph, "second", x)
         }),
         case("layer norm", |rig| {
             norm(rig, 20..=60, 132, LayerNorm::new())
@@ -125,7 +124,11 @@ pub fn cases() -> Vec<Case> {
                 rig.graph.pool(x, Pooling::First)?,
                 rig.graph.pool(x, Pooling::Mean)?,
             );
-            rig.graph.add(first, mean)
+            let (sum, last) = (
+                rig.graph.add(first, mean)?,
+                rig.graph.pool(x, Pooling::Last)?,
+            );
+            rig.graph.add(sum, last)
         }),
         case("cross-entropy", |rig| {
             let classes = rig.odd(40..=200);

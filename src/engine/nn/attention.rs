@@ -14,6 +14,7 @@ struct Projected {
 impl Projected {
     fn apply(&self, graph: &mut Graph, name: &str, inputs: AttentionInputs) -> Result<Attended> {
         self.settings.check()?;
+        let inputs = graph.with_a_query_each(inputs)?;
         let widest_head = self.widths[1].max(self.widths[2]) / self.settings.kv_heads;
         if !self.implementation.is_fused_at(widest_head) {
             let projected = self.separately(graph, name, inputs)?;
@@ -139,7 +140,8 @@ impl MultiHeadAttention {
         residual: Tensor,
     }
 
-    /// Gives the shape of the query input. Pass one tensor for self-attention.
+    /// Gives the shape of the query input. Pass one tensor for self-attention. A parameter `[width]`
+    /// as the query pools each sequence, and gives `[examples, width]`.
     pub fn apply(
         self,
         graph: &mut Graph,
@@ -195,7 +197,7 @@ impl SelfAttentionBlock {
         name: &str,
         x: impl Into<AttentionInputs>,
     ) -> Result<Attended> {
-        let inputs = x.into();
+        let inputs = graph.with_a_query_each(x.into())?;
         let x = inputs.query;
         let hidden = self.hidden.unwrap_or((x.width() / 2).max(1));
         let projected = Projected {

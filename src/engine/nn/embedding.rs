@@ -1,6 +1,5 @@
 use super::setters;
 use crate::engine::graph::ParameterSpec;
-use crate::engine::tensor::Dim;
 use crate::error::ensure;
 use crate::{Graph, Ids, Init, Result, Tensor};
 
@@ -41,13 +40,43 @@ impl Embedding {
 
     /// Gives `[tokens, width]`.
     pub fn apply(self, graph: &mut Graph, name: &str, ids: Ids) -> Result<Tensor> {
+        self.over_shards(graph, name, |graph, table, first, sum| {
+            graph.lookup_in_shard(table, ids, [first, self.rows], sum)
+        })
+    }
+
+    /// `x · weightᵀ`: for each row of `x`, a score for each id. Under the name that
+    /// [`Self::apply`] had, this is an output layer with tied weights. The table cannot be sparse.
+    pub fn logits(self, graph: &mut Graph, name: &str, x: Tensor) -> Result<Tensor> {
+        ensure!(
+            !self.sparse,
+            "the embedding `{name}` cannot be `sparse` and give logits, whose gradient reaches every row"
+        );
+        ensure!(
+            x.is_matrix() && x.width() == self.width,
+            "the embedding `{name}` gives logits for [rows, {}], but the input is {x}",
+            self.width
+        );
+        self.over_shards(graph, name, |graph, table, _, earlier| {
+            let logits = graph.matmul_transposed(x, table)?;
+            earlier.map_or(Ok(logits), |earlier| graph.concatenate(earlier, logits))
+        })
+    }
+
+    /// `extend` takes each shard, its first row, and its own result for the shards before.
+    fn over_shards(
+        self,
+        graph: &mut Graph,
+        name: &str,
+        extend: impl Fn(&mut Graph, Tensor, usize, Option<Tensor>) -> Result<Tensor>,
+    ) -> Result<Tensor> {
         let (rows, width) = (self.rows, self.width);
         let shard_rows = (Self::SHARD / width.max(1)).max(1);
         ensure!(
             rows.saturating_mul(width) <= Self::LARGEST,
             "the embedding `{name}` of shape [{rows}, {width}] would take more than 4 GiB"
         );
-        let mut sum = None;
+        let mut result = None;
         for first in (0..rows.max(1)).step_by(shard_rows) {
             let table = graph.parameter_from(ParameterSpec {
                 parts: vec![(format!("{name}.weight"), vec![rows, width])],
@@ -55,9 +84,9 @@ impl Embedding {
                 sparse: self.sparse,
                 shard: (rows > shard_rows).then(|| first..rows.min(first + shard_rows)),
             })?;
-            sum = Some(graph.lookup_in_shard(table, ids, [first, rows], sum)?);
+            result = Some(extend(graph, table, first, result)?);
         }
-        Ok(sum.expect("there is at least one shard"))
+        Ok(result.expect("there is at least one shard"))
     }
 }
 
@@ -87,7 +116,7 @@ impl PositionalEncoding {
 
     /// Keeps the shape `[tokens, width]`, for any length and width.
     pub fn apply(self, graph: &mut Graph, x: Tensor) -> Result<Tensor> {
-        let (longest, width) = (x.shape.rows.longest().map_or(1, Dim::capacity), x.width());
+        let (longest, width) = (x.tokens_for("positions")?.longest, x.width());
         ensure!(
             longest.saturating_mul(width) <= 1 << 28,
             "positions: {longest} positions of width {width} would take more than 1 GiB"
@@ -105,6 +134,6 @@ impl PositionalEncoding {
             self.scale * wave as f32
         };
         let table = graph.constant((0..longest * width).map(entry).collect(), width)?;
-        graph.add_positions(x, table)
+        graph.add(x, table)
     }
 }

@@ -1,6 +1,7 @@
 use super::setters;
 use crate::engine::graph::ParameterSpec;
 use crate::engine::ops::Affine;
+use crate::engine::tensor::Shape;
 use crate::error::ensure;
 use crate::{Activation, Graph, Init, Result, Tensor};
 
@@ -51,13 +52,17 @@ impl Linear {
         activation: Activation,
         /// Drops this share of the outputs in training.
         dropout: f32,
-        /// Adds a tensor last.
+        /// Adds a tensor last, which may be smaller as in [`Graph::add`].
         residual: Tensor,
     }
 
     /// From `[rows, inputs]` to `[rows, outputs]`.
     pub fn apply(self, graph: &mut Graph, name: &str, x: Tensor) -> Result<Tensor> {
-        let layer = self.joined(graph, &[(name.into(), self.outputs)], x)?;
+        let mut layer = self.joined(graph, &[(name.into(), self.outputs)], x)?;
+        let shape = Shape::matrix(x.shape.rows, self.outputs);
+        if let Some(residual) = self.residual.filter(|it| it.broadcasts_to(shape)) {
+            layer.residual = Some(graph.broadcast(residual, shape, None)?);
+        }
         graph.affine(x, layer)
     }
 

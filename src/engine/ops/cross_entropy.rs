@@ -8,7 +8,7 @@ use crate::engine::cpu::{Frame, for_rows, vectorized};
 use crate::engine::gpu::{Binder, Recorder};
 use crate::engine::graph::Graph;
 use crate::engine::graph::Op;
-use crate::engine::tensor::{Step, Targets, Tensor, Wanted};
+use crate::engine::tensor::{Dim, Step, Targets, Tensor, Wanted};
 use crate::error::ensure;
 use crate::kernels::{Kernel, shared_struct};
 use crate::{Error, Result};
@@ -20,7 +20,8 @@ impl Graph {
     /// minimises. `smoothing` is the share of each label that is spread over all classes.
     ///
     /// The labels come from [`Batch::classes`](crate::Batch::classes), or for a graph's first loss
-    /// from [`Batch::labels`](crate::Batch::labels). The logits are [kept](Self::keep).
+    /// from [`Batch::labels`](crate::Batch::labels): one for each example or token, whichever the
+    /// rows are. The mean leaves out those that are [`Targets::IGNORED`]. The logits are [kept](Self::keep).
     pub fn cross_entropy(&mut self, logits: Tensor, smoothing: f32) -> Result<Targets> {
         self.weighted_cross_entropy(logits, smoothing, &[])
     }
@@ -58,6 +59,25 @@ impl Graph {
         })?;
         Ok(loss)
     }
+}
+
+impl Targets {
+    /// The class of a row that has no loss, gets no gradient and is in no metric, as PyTorch's
+    /// `ignore_index`. A batch of only such rows has a loss of 0, where PyTorch's is NaN.
+    pub const IGNORED: u32 = u32::MAX;
+}
+
+impl Step<'_> {
+    /// How many of its rows a loss scores.
+    pub fn scored(&self, targets: Targets, rows: Dim) -> usize {
+        (self.classes(targets)).map_or(self.sizes.of(rows), |it| counted(it.own).count())
+    }
+}
+
+/// The labels that are not ignored.
+fn counted(labels: &[u32]) -> impl Iterator<Item = usize> {
+    let counted = labels.iter().filter(|label| **label != Targets::IGNORED);
+    counted.map(|label| *label as usize)
 }
 
 #[derive(Clone)]
@@ -108,18 +128,19 @@ impl CrossEntropy {
             true => (self.smoothing, &self.weights[..]),
             false => (0.0, &[][..]),
         };
+        let count = counted(labels).count() as f32;
         let (mean, label_weights) = match weights {
-            [] => (1.0, labels.len() as f32),
+            [] => (1.0, count),
             _ => (
                 weights.iter().sum::<f32>() / weights.len() as f32,
-                labels.iter().map(|label| weights[*label as usize]).sum(),
+                counted(labels).map(|label| weights[label]).sum(),
             ),
         };
         Shares {
             smoothing,
             weights,
             spread_mass: smoothing * mean,
-            share: labels.len() as f32 / label_weights,
+            share: count / label_weights,
             label_weights,
         }
     }
@@ -145,10 +166,15 @@ impl Op for CrossEntropy {
         let [rows, classes] = step.sizes.flat(self.loss.logits.shape);
         wanted.check_len(NAME, rows, "rows of logits")?;
         let (labels, all) = (wanted.own, wanted.all);
+        let [own, whole] = [labels, all].map(|it| counted(it).count());
+        ensure!(
+            own <= whole,
+            "{NAME}: {own} labels that are not ignored cannot be part of {whole}"
+        );
         match labels
             .iter()
             .chain(all)
-            .position(|label| *label as usize >= classes)
+            .position(|label| *label as usize >= classes && *label != Targets::IGNORED)
         {
             None => Ok(()),
             Some(row) => Err(Error::Invalid(format!(
@@ -174,6 +200,10 @@ impl Op for CrossEntropy {
         for_rows(outputs, 150, |rows, [mut d_logits, mut totals]| {
             vectorized!(for (local, row) in rows.enumerate() {
                 let (logits, d_logits) = (logits.row(row), d_logits.row(local));
+                if labels[row] == Targets::IGNORED {
+                    d_logits.fill(0.0);
+                    continue;
+                }
                 let (label, peak) = (labels[row] as usize, max(logits));
                 zip(
                     d_logits,

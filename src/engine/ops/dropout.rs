@@ -1,4 +1,5 @@
-//! Dropout, which is its own backward, and with an activation's slope that of a matmul's epilogue.
+//! Dropout, or an activation by itself. With an activation's slope, it is the backward of both, and of
+//! a matmul's epilogue.
 
 use super::grids::{THREADS, quad_grid};
 use super::tensors;
@@ -18,12 +19,30 @@ impl Graph {
         self.gate(x, Gate::from(site))
     }
 
+    /// A function of each element. A [`Linear`](crate::nn::Linear) layer applies its own at less cost.
+    pub fn activation(&mut self, x: Tensor, activation: Activation) -> Result<Tensor> {
+        let (y, gate) = (self.tensor(x.shape), Gate::default());
+        let activation = Some(activation);
+        self.push(Dropout {
+            x,
+            y,
+            activation,
+            gate,
+        })?;
+        Ok(y)
+    }
+
     pub(crate) fn gate(&mut self, x: Tensor, gate: Gate) -> Result<Tensor> {
         if gate.is_open() {
             return Ok(x);
         }
-        let y = self.tensor(x.shape);
-        self.push(Dropout { x, y, gate })?;
+        let (y, activation) = (self.tensor(x.shape), None);
+        self.push(Dropout {
+            x,
+            y,
+            activation,
+            gate,
+        })?;
         Ok(y)
     }
 }
@@ -53,6 +72,7 @@ impl Tape<'_> {
 struct Dropout {
     x: Tensor,
     y: Tensor,
+    activation: Option<Activation>,
     gate: Gate,
 }
 
@@ -75,7 +95,7 @@ pub(super) fn drop_row(values: &mut [f32], mask: Mask, [block, row, first_column
 
 impl Op for Dropout {
     fn name(&self) -> &'static str {
-        "dropout"
+        self.activation.map_or("dropout", Activation::name)
     }
 
     fn inputs(&self) -> Vec<Tensor> {
@@ -87,7 +107,8 @@ impl Op for Dropout {
     }
 
     fn backward(&mut self, tape: &mut Tape) -> Result<()> {
-        let d_x = tape.gated_upstream(self.y, self.gate)?;
+        let slope = self.activation.map(|activation| (activation, self.x));
+        let d_x = tape.gated_upstream(self.y, Gate { slope, ..self.gate })?;
         tape.add(self.x, d_x)
     }
 
@@ -98,11 +119,15 @@ impl Op for Dropout {
             .slope
             .map(|(activation, at)| (activation, frame.read(at)));
         let block_rows = frame.step.sizes.of(self.x.shape.rows);
-        let cost = if slope.is_some() { 120 } else { 40 };
+        let activation = self.activation.or(self.gate.activation());
+        let cost = if activation.is_some() { 120 } else { 40 };
         for_rows([frame.write(self.y)], cost, |rows, [mut y]| {
             vectorized!(for (local, row) in rows.enumerate() {
                 let y = y.row(local);
                 y.copy_from_slice(x.row(row));
+                if let Some(activation) = self.activation {
+                    activation.apply(y);
+                }
                 drop_row(y, mask, [row / block_rows, row % block_rows, 0]);
                 if let Some((activation, inputs)) = slope {
                     activation.apply_slope(y, inputs.row(row));
@@ -112,8 +137,9 @@ impl Op for Dropout {
     }
 
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
-        let shader = Shader::new::<Params>(self.name(), THREADS)
-            .set("activation", self.gate.activation().map(Activation::name))
+        let activation = self.activation.or(self.gate.activation());
+        let shader = Shader::new::<Params>("dropout", THREADS)
+            .set("activation", activation.map(Activation::name))
             .read("x", gpu.region(self.x))
             .read("slope_at", gpu.optional(self.gate.slope_at()))
             .write("y", gpu.region(self.y));

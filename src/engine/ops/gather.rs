@@ -1,4 +1,4 @@
-//! Weighted sums of chosen rows: embedding, positions and pooling, and the backward of each.
+//! Weighted sums of chosen rows: embedding, broadcasts and pooling, and the backward of each.
 
 use super::grids::{THREADS, quad_grid};
 use super::selection::{Selection, Sparse};
@@ -7,19 +7,10 @@ use crate::engine::cpu::math::zip;
 use crate::engine::cpu::{Frame, for_bands, vectorized};
 use crate::engine::gpu::{Binder, Recorder};
 use crate::engine::graph::{Graph, Op, Tape};
-use crate::engine::tensor::{Count, Dim, Ids, Sequences, Shape, Step, Tensor};
+use crate::engine::tensor::{Count, Dim, Ids, Shape, Step, Tensor};
 use crate::error::ensure;
 use crate::kernels::{Kernel, Shader, shared_struct};
 use crate::{Error, Result};
-
-/// How a sequence's tokens become one row. A sequence without tokens gives zeros.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pooling {
-    /// The first token.
-    First,
-    /// The mean of all.
-    Mean,
-}
 
 impl Graph {
     /// For each token, the row of `table` that its id names: `[tokens, width]`.
@@ -58,34 +49,7 @@ impl Graph {
         Ok(rows)
     }
 
-    /// Adds to each token of `x` the row of `table` for its position in its sequence.
-    pub fn add_positions(&mut self, x: Tensor, table: Tensor) -> Result<Tensor> {
-        let sequences = tokens_of("positions", x)?;
-        let longest = Dim::from(Count::Longest(sequences)).capacity();
-        let rows = table.shape.rows.capacity();
-        ensure!(
-            table.shape == Shape::fixed(rows, x.width()) && rows >= longest,
-            "positions: the table {table} does not cover {x} with sequences of up to {longest}"
-        );
-        self.gather(
-            table,
-            Selection::Positions(sequences),
-            x.shape.rows,
-            Some(x),
-        )
-    }
-
-    /// From `[tokens, width]` to `[examples, width]`.
-    pub fn pool(&mut self, x: Tensor, pooling: Pooling) -> Result<Tensor> {
-        let sequences = tokens_of("pool", x)?;
-        let selection = match pooling {
-            Pooling::First => Selection::First(sequences),
-            Pooling::Mean => Selection::Mean(sequences),
-        };
-        self.gather(x, selection, self.examples(), None)
-    }
-
-    fn gather(
+    pub(super) fn gather(
         &mut self,
         x: Tensor,
         selection: Selection,
@@ -102,15 +66,6 @@ impl Graph {
         })?;
         Ok(y)
     }
-}
-
-fn tokens_of(op: &str, x: Tensor) -> Result<Sequences> {
-    let wrong = || {
-        Error::Invalid(format!(
-            "{op}: the input must be [tokens, width], but it is {x}"
-        ))
-    };
-    x.sequences().ok_or_else(wrong)
 }
 
 #[derive(Clone, Copy)]

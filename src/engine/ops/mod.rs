@@ -3,6 +3,7 @@
 mod adamw;
 mod add;
 mod attention;
+mod broadcast;
 mod cross_entropy;
 mod decision;
 mod dropout;
@@ -18,10 +19,11 @@ mod matmul;
 mod pointwise_loss;
 mod scores;
 mod selection;
+mod sequences;
 mod softmax;
 
 pub use attention::{Attended, AttentionInputs, Implementation};
-pub use gather::Pooling;
+pub use sequences::Pooling;
 pub(crate) use {late_decay::LateDecay, layer_norm::Norm, matmul::Affine};
 
 /// A list of tensors, some of them optional.

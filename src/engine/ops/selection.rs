@@ -1,8 +1,8 @@
-//! The sparse matrices behind embedding, positions and pooling. The host makes them each step.
+//! The sparse matrices behind embedding, broadcasts and pooling. The host makes them each step.
 
 use std::ops::Range;
 
-use crate::engine::tensor::{Count, Ids, Sequences, Step};
+use crate::engine::tensor::{Count, Dim, Ids, Step};
 
 /// Which rows of a source are summed into each row of a result.
 #[derive(Debug, Clone, Copy)]
@@ -15,12 +15,22 @@ pub(super) enum Selection {
         end: usize,
         all: usize,
     },
-    /// For each token, the row of its position in its sequence.
-    Positions(Sequences),
-    /// For each sequence, its first token.
-    First(Sequences),
-    /// For each sequence, the mean of its tokens.
-    Mean(Sequences),
+    /// Each example's rows of `from` in order, after `skip` of its rows of `to` and as far as those go.
+    /// If `from` is fixed, its rows belong to every example.
+    Aligned {
+        name: &'static str,
+        from: Dim,
+        to: Dim,
+        skip: usize,
+    },
+    /// For each of these rows, the source's only one.
+    Repeat(Dim),
+    /// For each of these tokens, the row of its example.
+    Spread(Dim),
+    /// For each sequence of these tokens, the last.
+    Last(Dim),
+    /// For each sequence of these tokens, their mean.
+    Mean(Dim),
 }
 
 #[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -41,17 +51,27 @@ pub(super) struct Sparse {
 }
 
 impl Selection {
+    pub fn aligned(name: &'static str, from: Dim, to: Dim) -> Self {
+        let skip = 0;
+        Self::Aligned {
+            name,
+            from,
+            to,
+            skip,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Bags { .. } => "lookup",
-            Self::Positions(_) => "positions",
-            Self::First(_) => "first_token",
+            Self::Aligned { name, .. } => name,
+            Self::Repeat(_) | Self::Spread(_) => "repeat",
+            Self::Last(_) => "last_token",
             Self::Mean(_) => "mean_of_tokens",
         }
     }
 
     pub fn matrix(self, step: &Step) -> Sparse {
-        let tokens = |sequences| step.rows_by_example(Count::Tokens(sequences).into());
         let sources = |rows: Range<usize>| rows.start as u32..rows.end as u32;
         let mut matrix = Sparse::new();
         match self {
@@ -73,15 +93,30 @@ impl Selection {
                     matrix.starts.push(matrix.terms.len() as u32);
                 }
             }
-            Self::Positions(sequences) => {
-                let positions = tokens(sequences).flat_map(|rows| 0..rows.len() as u32);
-                positions.for_each(|position| matrix.push_row([position], 1.0));
+            Self::Aligned { from, to, skip, .. } => {
+                for (own, rows) in step.rows_by_example(from).zip(step.rows_by_example(to)) {
+                    let own = if from.count == Count::One {
+                        0..from.times
+                    } else {
+                        own
+                    };
+                    let mut own = std::iter::repeat_n(None, skip).chain(sources(own).map(Some));
+                    rows.for_each(|_| matrix.push_row(own.next().flatten(), 1.0));
+                }
             }
-            Self::First(sequences) => {
-                tokens(sequences).for_each(|rows| matrix.push_row(sources(rows).take(1), 1.0));
+            Self::Repeat(rows) => (0..step.sizes.of(rows)).for_each(|_| matrix.push_row([0], 1.0)),
+            Self::Spread(tokens) => {
+                for (example, rows) in (0..).zip(step.rows_by_example(tokens)) {
+                    rows.for_each(|_| matrix.push_row([example], 1.0));
+                }
             }
-            Self::Mean(sequences) => {
-                for rows in tokens(sequences) {
+            Self::Last(tokens) => {
+                for rows in step.rows_by_example(tokens) {
+                    matrix.push_row(sources(rows).next_back(), 1.0);
+                }
+            }
+            Self::Mean(tokens) => {
+                for rows in step.rows_by_example(tokens) {
                     matrix.push_row(sources(rows.clone()), (rows.len() as f32).recip());
                 }
             }

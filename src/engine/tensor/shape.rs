@@ -12,6 +12,15 @@ pub struct Sequences {
     pub(crate) tokens: usize,
 }
 
+impl Sequences {
+    /// These, each after `count` more tokens.
+    pub(crate) fn after(mut self, count: usize, examples: usize) -> Self {
+        self.longest = self.longest.saturating_add(count);
+        self.tokens = self.tokens.saturating_add(count.saturating_mul(examples));
+        self
+    }
+}
+
 /// An input of token ids: one id, or one bag of ids, for each token of some [`Sequences`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Ids {
@@ -163,7 +172,7 @@ impl Tensor {
     }
 
     /// The sequences whose tokens are its rows, if that is what they are.
-    pub(crate) fn sequences(self) -> Option<Sequences> {
+    pub fn sequences(self) -> Option<Sequences> {
         match self.shape.rows.count {
             Count::Tokens(sequences) if self.is_matrix() && self.shape.rows.times == 1 => {
                 Some(sequences)
