@@ -23,15 +23,14 @@ fn main() -> wgpu_attn::Result<()> {
     let sequences = graph.sequences(LONGEST);
     let characters = graph.ids(sequences)?;
     let embedding = Embedding::new(128, WIDTH).init(Init::Normal(0.1));
-    let layer = EncoderLayer::new(Attention::new(4).causal(Causal::TopLeft), 2 * WIDTH)
+    let attention = Attention::new(4).causal(Causal::TopLeft).rotary(100.0);
+    let layer = EncoderLayer::new(attention, 2 * WIDTH)
         .rms(true)
         .gated(true)
         .activation(Activation::Silu)
         .biases(false);
 
-    let x = embedding.apply(&mut graph, "embedding", characters)?;
-    let positions = graph.parameter("positions", &[LONGEST, WIDTH], Init::Normal(0.1))?;
-    let mut x = graph.add(x, positions)?;
+    let mut x = embedding.apply(&mut graph, "embedding", characters)?;
     for name in ["layers.0", "layers.1"] {
         x = layer.apply(&mut graph, name, x)?.output;
     }

@@ -12,6 +12,7 @@ mod limits;
 mod losses;
 mod misuse;
 mod models;
+mod operations;
 mod ops;
 mod own_device;
 mod pretrained;
@@ -36,6 +37,7 @@ fn main() -> std::process::ExitCode {
     losses::add(&mut suite);
     misuse::add(&mut suite);
     models::add(&mut suite);
+    operations::add(&mut suite);
     ops::add(&mut suite);
     own_device::add(&mut suite);
     pretrained::add(&mut suite);

@@ -103,7 +103,10 @@ impl Rig {
     pub fn classes(&mut self, targets: Targets, logits: Tensor) {
         let rows = self.live(logits.shape.rows);
         let labels: Vec<_> = (0..rows)
-            .map(|_| self.random.u32(..logits.width() as u32))
+            .map(|row| match row % 4 {
+                3 => Targets::IGNORED,
+                _ => self.random.u32(..logits.width() as u32),
+            })
             .collect();
         self.feed(|batch| batch.classes(targets, labels));
     }

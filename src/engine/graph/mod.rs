@@ -134,6 +134,7 @@ impl Graph {
             index: self.inputs.sequences.len() as u32,
             longest,
             tokens,
+            leading: 0,
         };
         self.inputs.sequences.push(sequences);
         sequences

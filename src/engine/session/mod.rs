@@ -220,7 +220,7 @@ impl Session {
         self.sizes.clone_from(&step.sizes);
         for (loss, totals) in self.graph.totals.iter().enumerate() {
             if step.has(Targets(loss)) {
-                self.scored[loss] += step.sizes.of(totals.shape.rows);
+                self.scored[loss] += step.scored(Targets(loss), totals.shape.rows);
             }
         }
         Ok(())

@@ -10,6 +10,8 @@ pub struct Sequences {
     pub(crate) index: u32,
     pub(crate) longest: usize,
     pub(crate) tokens: usize,
+    /// The tokens that the graph has put before each sequence of the batch. The capacities count them.
+    pub(crate) leading: usize,
 }
 
 impl Sequences {
@@ -17,6 +19,7 @@ impl Sequences {
     pub(crate) fn after(mut self, count: usize, examples: usize) -> Self {
         self.longest = self.longest.saturating_add(count);
         self.tokens = self.tokens.saturating_add(count.saturating_mul(examples));
+        self.leading = self.leading.saturating_add(count);
         self
     }
 }
@@ -93,6 +96,11 @@ impl fmt::Display for Dim {
             Count::Longest(Sequences { index: 0, .. }) => write!(f, "longest")?,
             Count::Tokens(Sequences { index, .. }) => write!(f, "tokens{}", index + 1)?,
             Count::Longest(Sequences { index, .. }) => write!(f, "longest{}", index + 1)?,
+        }
+        if let Count::Tokens(sequences) | Count::Longest(sequences) = self.count
+            && sequences.leading > 0
+        {
+            write!(f, "+{}", sequences.leading)?;
         }
         match self.times {
             1 => Ok(()),

@@ -43,8 +43,10 @@ impl Sizes {
             * match dim.count {
                 Count::One => 1,
                 Count::Examples(_) => self.examples,
-                Count::Tokens(sequences) => of(sequences).map_or(0, |sizes| sizes[0]),
-                Count::Longest(sequences) => of(sequences).map_or(0, |sizes| sizes[1]),
+                Count::Tokens(it) => {
+                    of(it).map_or(0, |sizes| sizes[0] + it.leading * self.examples)
+                }
+                Count::Longest(it) => of(it).map_or(0, |sizes| sizes[1] + it.leading),
             }
     }
 
@@ -146,11 +148,21 @@ impl<'a> Step<'a> {
 
     /// Each example's rows along an axis that has a [`Dim::longest`].
     pub fn rows_by_example(&self, rows: Dim) -> impl ExactSizeIterator<Item = Range<usize>> {
-        let offsets = match rows.count {
-            Count::Tokens(sequences) => find(&self.batch.offsets, sequences),
-            _ => None,
+        let (offsets, leading) = match rows.count {
+            Count::Tokens(sequences) => {
+                let own = |it: &Sequences| {
+                    (it.graph, it.index, it.leading) == (sequences.graph, sequences.index, 0)
+                };
+                (
+                    self.batch.offsets.iter().find(|(it, _)| own(it)),
+                    sequences.leading,
+                )
+            }
+            _ => (None, 1),
         };
-        let start = move |example: usize| offsets.map_or(example, |offsets| offsets[example]);
+        let start = move |example: usize| {
+            offsets.map_or(0, |(_, starts)| starts[example]) + example * leading
+        };
         (0..self.sizes.examples).map(move |example| start(example)..start(example + 1))
     }
 

@@ -8,7 +8,7 @@ use crate::error::ensure;
 ///
 /// Queries, keys and values are `[tokens, heads × width]`, and an example's queries see only its own
 /// keys. Queries may belong to other sequences than the keys and values, or be `[examples, …]`: one
-/// query each, at position 0.
+/// query each, at position 0. A single row, such as a parameter, is the query of every example.
 #[derive(Debug, Clone, Copy)]
 #[must_use]
 pub struct AttentionInputs {

@@ -50,7 +50,7 @@ impl Graph {
         settings: Attention,
         implementation: Implementation,
     ) -> Result<Attended> {
-        let inputs = inputs.into();
+        let inputs = self.with_a_query_each(inputs.into())?;
         let AttentionInputs {
             query, key, value, ..
         } = inputs;
