@@ -17,7 +17,8 @@ fn update(place: Place, state: Control) {
     }
 
     first += params.first_rate * (g - first);
-    second += params.second_rate * (g * g - second);
+    // With β₂ near 0, a square that is small beside the last would cancel to nothing.
+    second = max(second + params.second_rate * (g * g - second), params.second_rate * (g * g));
     store_first_moment(at, 0u, column, first);
     store_second_moment(at, 0u, column, second);
 

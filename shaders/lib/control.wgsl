@@ -23,7 +23,7 @@ fn decide(thread: u32) -> Control {
         state.first_correction += params.first_rate * (1.0 - state.first_correction);
         state.second_correction += params.second_rate * (1.0 - state.second_correction);
         state.calm_steps += 1u;
-        if state.calm_steps % params.growth_interval == 0u {
+        if state.calm_steps % params.growth_interval == 0u || state.calm_steps == state.attempts {
             state.loss_scale = min(2.0 * state.loss_scale, params.largest_loss_scale);
         }
     } else if state.loss_scale > 1.0 {

@@ -45,7 +45,7 @@ impl Kernel {
 
 impl Kernels {
     /// Makes kernels ready to run. The pipelines that are new compile side by side.
-    pub(super) fn compile<'a>(&self, kernels: impl Iterator<Item = &'a Kernel>) -> Result<()> {
+    pub(crate) fn compile<'a>(&self, kernels: impl Iterator<Item = &'a Kernel>) -> Result<()> {
         let mut waiting = Vec::from_iter(kernels.filter(|it| it.compiled.get().is_none()));
         if waiting.is_empty() {
             return Ok(());
@@ -99,11 +99,12 @@ impl Kernels {
 
     fn build(&self, module: &Module) -> Result<Pipeline> {
         let (device, wgsl, name) = (&self.device, module.wgsl(self)?, module.label());
+        let is_checked = self.options.runtime_checks || module.is_custom();
         let translated =
             match module.cooperates() && device.adapter_info().backend == wgpu::Backend::Vulkan {
                 #[cfg(not(target_family = "wasm"))]
                 true => self.translate_with_visible_memory(&name, &wgsl)?,
-                _ => self.translate(&name, &wgsl)?,
+                _ => self.translate(&name, &wgsl, is_checked)?,
             };
         self.guarded(&name, || {
             let label = Some(&*name);
@@ -121,7 +122,7 @@ impl Kernels {
                 module: &translated,
                 entry_point: Some("main"),
                 compilation_options: wgpu::PipelineCompilationOptions {
-                    zero_initialize_workgroup_memory: self.options.runtime_checks,
+                    zero_initialize_workgroup_memory: is_checked,
                     ..Default::default()
                 },
                 cache: None,
@@ -135,17 +136,17 @@ impl Kernels {
         })
     }
 
-    fn translate(&self, name: &str, wgsl: &str) -> Result<wgpu::ShaderModule> {
+    fn translate(&self, name: &str, wgsl: &str, is_checked: bool) -> Result<wgpu::ShaderModule> {
         let (device, label) = (&self.device, Some(name));
         let source = wgpu::ShaderSource::Wgsl(wgsl.into());
-        let checks = match self.options.runtime_checks {
+        let checks = match is_checked {
             true => wgpu::ShaderRuntimeChecks::checked(),
             false => wgpu::ShaderRuntimeChecks::unchecked(),
         };
-        // SAFETY: the source is ours. Its loops count up to sizes that the host passes, and it
-        // divides only by those that are not 0. It indexes only within matrices, ids and labels
-        // that the host has checked against the bound buffers. It reads no workgroup memory that it
-        // has not written.
+        // SAFETY: a source without checks is ours. Its loops count up to sizes that the host passes,
+        // and it divides only by those that are not 0. It indexes only within matrices, ids and
+        // labels that the host has checked against the bound buffers. It reads no workgroup memory
+        // that it has not written.
         let (module, outcome) = self.guard.watch(device, name, || unsafe {
             device.create_shader_module_trusted(
                 wgpu::ShaderModuleDescriptor { label, source },

@@ -16,7 +16,7 @@ const NVIDIA: u32 = 0x10de;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct KernelOptions {
     /// Keeps wgpu's index clamps, loop bounds and zeroed workgroup memory. The host validates every
-    /// size, so they only cost time.
+    /// size, so they only cost time. The shaders of your own ops always keep them.
     pub runtime_checks: bool,
     /// Uses tiles of one size everywhere, instead of choosing by the size of the work.
     pub tile: Option<TileSize>,

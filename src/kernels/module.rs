@@ -44,6 +44,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "lib/activation",
         "lib/attention",
         "lib/control",
+        "lib/custom",
         "lib/epilogue",
         "lib/lanes",
         "lib/module",
@@ -106,7 +107,8 @@ impl Module {
     /// This with `next`, if neither needs the other's results and the device can take them together.
     pub fn join(&self, next: &Self, limits: &wgpu::Limits) -> Option<Self> {
         let clashes = |ours: &Binding| next.buffers.iter().any(|it| it.clashes_with(ours));
-        if self.threads() != next.threads() || self.buffers.iter().any(clashes) {
+        let stand_alone = self.is_custom() || next.is_custom();
+        if stand_alone || self.threads() != next.threads() || self.buffers.iter().any(clashes) {
             return None;
         }
         let joined = Self::new([&self.shaders[..], &next.shaders].concat());
@@ -123,6 +125,11 @@ impl Module {
 
     pub fn has_table(&self) -> bool {
         self.shaders.iter().any(|it| it.has_table)
+    }
+
+    /// Whether it has a user's WGSL.
+    pub fn is_custom(&self) -> bool {
+        self.shaders.iter().any(|it| it.custom_source().is_some())
     }
 
     /// Whether it uses cooperative matrices.
@@ -166,6 +173,11 @@ impl Module {
     }
 
     pub fn wgsl(&self, kernels: &Kernels) -> Result<String> {
+        if let Some(source) = self.shaders[0].custom_source() {
+            // It comes first, so that the compiler's line numbers are the user's.
+            let frame = render("lib/custom", &self.values_of(&self.shaders[0], false))?;
+            return Ok(format!("{source}\n{frame}"));
+        }
         let by_subgroup = self.cooperates() || self.shaders.iter().any(|it| it.has("lanes"));
         let subgroups = by_subgroup && kernels.uses_subgroups();
         let suffix = |part: usize| match part {

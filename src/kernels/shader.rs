@@ -101,6 +101,13 @@ impl Shader {
         }
     }
 
+    /// A user's WGSL, which `shaders/lib/custom.wgsl` completes. It is alone in its module, and
+    /// always runs with wgpu's checks.
+    #[cfg(feature = "engine")]
+    pub fn custom<P: Shared>(name: &'static str, threads: usize, source: &str) -> Self {
+        Self::new::<P>(name, threads).set("custom_source", source)
+    }
+
     pub fn set(mut self, name: &'static str, value: impl Into<Value>) -> Self {
         self.constants.push((name, value.into()));
         self
@@ -159,6 +166,10 @@ impl Shader {
     fn constant(&self, name: &str) -> Option<&Value> {
         let found = self.constants.iter().find(|(known, _)| *known == name);
         found.map(|(_, value)| value)
+    }
+
+    pub(super) fn custom_source(&self) -> Option<&str> {
+        self.constant("custom_source")?.as_str()
     }
 
     pub(super) fn has(&self, constant: &str) -> bool {

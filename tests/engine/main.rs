@@ -1,8 +1,10 @@
 //! Tests of the library, each on every back end and tier that it applies to.
 
 mod attention;
+mod betas;
 mod caller;
 mod class_weights;
+mod custom_op;
 mod edge_values;
 mod fine_tuning;
 mod fit;
@@ -14,11 +16,13 @@ mod misuse;
 mod models;
 mod ops;
 mod own_device;
+mod own_loss;
 mod pretrained;
 mod profile;
 mod reference;
 mod resume;
 mod sentence;
+mod silent;
 mod suite;
 mod tables;
 mod tiles;
@@ -27,7 +31,9 @@ mod training;
 fn main() -> std::process::ExitCode {
     let mut suite = suite::Suite::new();
     attention::add(&mut suite);
+    betas::add(&mut suite);
     class_weights::add(&mut suite);
+    custom_op::add(&mut suite);
     edge_values::add(&mut suite);
     fine_tuning::add(&mut suite);
     fit::add(&mut suite);
@@ -38,10 +44,12 @@ fn main() -> std::process::ExitCode {
     models::add(&mut suite);
     ops::add(&mut suite);
     own_device::add(&mut suite);
+    own_loss::add(&mut suite);
     pretrained::add(&mut suite);
     profile::add(&mut suite);
     resume::add(&mut suite);
     sentence::add(&mut suite);
+    silent::add(&mut suite);
     tables::add(&mut suite);
     tiles::add(&mut suite);
     training::add(&mut suite);

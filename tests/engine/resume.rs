@@ -32,7 +32,7 @@ fn in_tests(path: &str) -> PathBuf {
         .join(path)
 }
 
-/// Three epochs of three steps, with every kind of dropout and a best epoch.
+/// Three epochs of three steps, with every kind of dropout, betas of its own and a best epoch.
 fn start(device: &Device) -> Result<Run> {
     let file = read_labelled(&in_tests("inputs/clean.csv"), &ReadOptions::default())?;
     let (rows, labels) = (Vec::from_iter(0..12), Labels::of(&file.labels));
@@ -48,6 +48,7 @@ fn start(device: &Device) -> Result<Run> {
     });
     let mut recipe = Recipe::for_data(&data);
     (recipe.epochs, recipe.batch_size) = (3, 5);
+    (recipe.optimiser.betas, recipe.optimiser.epsilon) = ([0.8, 0.95], 1e-6);
     let (config, validation) = (
         Config {
             architecture,

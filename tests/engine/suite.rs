@@ -1,5 +1,6 @@
 //! Runs each test on the CPU and on each tier of shaders. A tier that the machine lacks is reported
 //! as ignored. If `WGPU_ATTN_TIERS` lists some, as in `base,f16`, only those run, and they must.
+//! `none` leaves the CPU alone.
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use wgpu_attn::kernels::KernelOptions;
@@ -35,10 +36,27 @@ fn open(tier: Tier) -> wgpu_attn::Result<Device> {
     tier.open(&DeviceChoice::Gpu, kernels).block_on()
 }
 
+/// The tiers in a value of `WGPU_ATTN_TIERS`.
+pub fn listed_tiers(list: &str) -> Result<Vec<Tier>, String> {
+    let tier = |name: &str| {
+        let found = Tier::ALL
+            .into_iter()
+            .find(|it| it.to_string() == name.trim());
+        found.ok_or(format!(
+            "WGPU_ATTN_TIERS: {name:?} is no tier; list some of base,subgroups,f16, or say none"
+        ))
+    };
+    match list {
+        "none" => Ok(Vec::new()),
+        _ => list.split(',').map(tier).collect(),
+    }
+}
+
 impl Suite {
     pub fn new() -> Self {
-        let listed = std::env::var("WGPU_ATTN_TIERS").ok();
-        let is_wanted = |tier: &Tier| (listed.iter()).all(|list| list.contains(&tier.to_string()));
+        let listed = std::env::var_os("WGPU_ATTN_TIERS")
+            .map(|list| listed_tiers(&list.to_string_lossy()).unwrap_or_else(|it| panic!("{it}")));
+        let is_wanted = |tier: &Tier| listed.iter().all(|list| list.contains(tier));
         let tiers = Tier::ALL
             .into_iter()
             .filter(is_wanted)

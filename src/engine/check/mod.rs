@@ -6,6 +6,10 @@
 
 mod cases;
 mod rig;
+mod setup;
+
+use std::fmt;
+use std::sync::Arc;
 
 use approx::relative_eq;
 
@@ -14,12 +18,15 @@ use crate::{Device, Init, Precision, Result, Tensor};
 use rig::{Nudge, Rig};
 
 pub use cases::cases;
+pub use setup::Setup;
+
+type Build = dyn Fn(&mut Rig) -> Result<Tensor> + Send + Sync;
 
 /// One op, with one choice of its options.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Case {
     name: String,
-    build: fn(&mut Rig) -> Result<Tensor>,
+    build: Arc<Build>,
     tile: Option<TileSize>,
     /// Whether it is about the update, which is compared too.
     updates: bool,
@@ -76,7 +83,28 @@ impl Comparison {
     }
 }
 
+impl fmt::Debug for Case {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Case").field(&self.name).finish()
+    }
+}
+
 impl Case {
+    /// A case of your own, such as a [custom op](crate::custom) or a layer. `build` applies it to
+    /// random inputs, and returns its output.
+    pub fn new(
+        name: &str,
+        build: impl Fn(&mut Setup) -> Result<Tensor> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            build: Arc::new(move |rig| build(&mut Setup::new(rig))),
+            tile: None,
+            updates: false,
+            smooth: true,
+        }
+    }
+
     /// What it covers.
     pub fn name(&self) -> &str {
         &self.name
@@ -183,13 +211,13 @@ mod tests {
     #[ignore = "needs a GPU adapter"]
     fn more_groups_than_an_axis_takes_leave_the_sentinels() {
         let case = Case {
-            build: |rig| {
+            build: Arc::new(|rig| {
                 let sequences = rig.sequences(1_048_577..=1_048_577);
                 let x = rig.vectors(sequences, 7)?;
                 LayerNorm::new()
                     .learned(false)
                     .apply(&mut rig.graph, "norm", x)
-            },
+            }),
             ..cases().remove(0)
         };
         let device = Device::open(&DeviceChoice::Gpu, &Default::default())

@@ -187,7 +187,9 @@ impl Rig {
         }) = nudge
         {
             let inputs = rig.variables.iter_mut().map(|(_, values)| values);
-            let all = inputs.chain(weights.values_mut().map(|array| &mut array.values));
+            let learning =
+                (weights.iter_mut()).filter(|(name, _)| rig.graph.rate_of(name).is_some());
+            let all = inputs.chain(learning.map(|(_, array)| &mut array.values));
             all.skip(variable)
                 .take(1)
                 .for_each(|values| add_scaled(values, direction, step));
@@ -198,7 +200,7 @@ impl Rig {
 
         let mut session = Session::start(device, rig.graph, Some(weights), Some(GUARD))?;
         session.set_sentinels()?;
-        session.backward(&batch)?;
+        session.backward_of_fixed_upstreams(&batch)?;
         let metrics = session.take_metrics().await?;
         let mut results = Results {
             objective: metrics.loss,
@@ -223,14 +225,14 @@ impl Rig {
 
         if case.updates {
             for clip in [0.0, 0.5, 1e6] {
-                session.train(
-                    &batch,
-                    &AdamW {
-                        learning_rate: 0.1,
-                        weight_decay: 0.3,
-                        clip,
-                    },
-                )?;
+                session.backward_of_fixed_upstreams(&batch)?;
+                session.update(&AdamW {
+                    learning_rate: 0.1,
+                    weight_decay: 0.3,
+                    clip,
+                    betas: [0.8, 0.95],
+                    epsilon: 1e-3,
+                })?;
             }
             let mut state = session.state().await?;
             state.remove("optimiser.control");

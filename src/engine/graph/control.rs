@@ -5,8 +5,6 @@ use crate::engine::gpu::Binder;
 use crate::engine::tensor::Tensor;
 use crate::kernels::{Region, Shader, shared_struct};
 
-const LARGEST_LOSS_SCALE: f32 = 65_536.0;
-
 shared_struct! {
     pub(crate) struct Control {
         /// What this update multiplies the gradients by: the clipping, over the loss scale.
@@ -28,9 +26,11 @@ shared_struct! {
 }
 
 impl Control {
-    pub fn new(scales_loss: bool) -> Self {
+    pub const LARGEST_LOSS_SCALE: f32 = 65_536.0;
+
+    pub fn new(loss_scale: f32) -> Self {
         Self {
-            loss_scale: if scales_loss { LARGEST_LOSS_SCALE } else { 1.0 },
+            loss_scale,
             ..Self::default()
         }
     }

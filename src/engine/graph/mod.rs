@@ -6,6 +6,7 @@ mod gate;
 mod op;
 mod parameter;
 mod plan;
+mod rates;
 mod tape;
 
 use std::ops::Range;
@@ -207,7 +208,8 @@ impl Graph {
         Ok(())
     }
 
-    /// An input for the gradient of your own loss by `output`, from which the backward starts.
+    /// An input for the gradient of your own loss by `output`, from which the backward starts. It
+    /// [keeps](Self::keep) `output`. Train with [`Session::training_forward`](crate::Session::training_forward).
     pub fn upstream(&mut self, output: Tensor) -> Result<Tensor> {
         self.keep(output)?;
         let gradient = self.kept(output.shape);
@@ -257,6 +259,10 @@ impl Graph {
         self.dropout_sites += u64::from(rate > 0.0);
         let index = self.dropout_sites;
         Ok(DropoutSite { index, rate })
+    }
+
+    pub(crate) fn has_dropout(&self) -> bool {
+        self.dropout_sites > 0
     }
 
     pub(crate) fn push(&mut self, op: impl Op + 'static) -> Result<()> {

@@ -136,26 +136,6 @@ impl Graph {
         })
     }
 
-    /// Leaves unchanged all later parameters whose names start with `prefix`. They get no gradient and
-    /// no optimiser state, and the backward stops where nothing below it learns.
-    pub fn freeze(&mut self, prefix: &str) {
-        self.rates.push((prefix.into(), None));
-    }
-
-    /// Multiplies the learning rate of all later parameters whose names start with `prefix`. Where
-    /// several prefixes fit a name, here or in [`Self::freeze`], the last one counts.
-    pub fn scale_learning_rate(&mut self, prefix: &str, factor: f32) {
-        self.rates.push((prefix.into(), Some(factor)));
-    }
-
-    fn rate_of(&self, name: &str) -> Option<f32> {
-        let rule = self
-            .rates
-            .iter()
-            .rfind(|(prefix, _)| name.starts_with(prefix));
-        rule.map_or(Some(1.0), |(_, rate)| *rate)
-    }
-
     /// The parameter that a tensor is, unless it is frozen.
     pub(crate) fn learned(&self, tensor: Tensor) -> Option<&Parameter> {
         (self.parameters.iter()).find(|it| it.tensor.id == tensor.id && it.rate.is_some())
@@ -190,14 +170,6 @@ impl Graph {
             _ => Shape::fixed(1, stacked),
         };
         let rate = self.rate_of(name);
-        ensure!(
-            rate.is_none_or(|factor| (0.0..=f32::MAX).contains(&factor)),
-            "the learning rate of `{name}` must not be scaled by {rate:?}"
-        );
-        ensure!(
-            spec.parts.iter().all(|part| self.rate_of(&part.0) == rate),
-            "the parameter `{name}` is stacked with others of its layer, so all must learn at one rate"
-        );
         let [tensor, gradient, first, second] = [(); 4].map(|()| self.tensor(shape));
         self.slots[tensor.id].needs_gradient = rate.is_some();
         self.parameters.push(Parameter {

@@ -12,11 +12,6 @@ use crate::engine::graph::{Control, Graph, Op};
 use crate::engine::tensor::{Group, Rows, Shape, Step, Tensor};
 use crate::kernels::{Grid, Kernel, Shader, shared_struct};
 
-/// `1 - β₁`
-pub(super) const FIRST_RATE: f32 = 0.1;
-/// `1 - β₂`
-pub(super) const SECOND_RATE: f32 = 0.001;
-const EPSILON: f32 = 1e-8;
 /// A mean gradient below this moves nothing. Left to decay, it would stay among the subnormal numbers,
 /// on which many processors are a hundred times slower.
 const NEGLIGIBLE: f32 = 1e-30;
@@ -115,11 +110,8 @@ impl Op for Update {
             gradient_factor: state.gradient_factor,
             retained: group.retained(&optimiser),
             step: group.learning_rate(&optimiser) * root / state.first_correction,
-            epsilon: if group.is_sparse {
-                EPSILON
-            } else {
-                EPSILON * root
-            },
+            epsilon: optimiser.epsilon * if group.is_sparse { 1.0 } else { root },
+            rates: optimiser.rates(),
         };
         let outputs = [
             group.weights,
@@ -178,6 +170,7 @@ impl Op for Update {
             // Each workgroup takes the decision first, so where there are plenty, each does more.
             let shares = (rows.count * columns.div_ceil(4)).div_ceil(THREADS).max(1);
             let turns = (shares / 1024).clamp(1, 8);
+            let [first_rate, second_rate] = step.optimiser.rates();
             let params = Params {
                 rows: rows.count as u32,
                 columns: columns as u32,
@@ -189,9 +182,9 @@ impl Op for Update {
                 largest_loss_scale: decision.largest_loss_scale(),
                 learning_rate: group.learning_rate(&step.optimiser),
                 retained: group.retained(&step.optimiser),
-                first_rate: FIRST_RATE,
-                second_rate: SECOND_RATE,
-                epsilon: EPSILON,
+                first_rate,
+                second_rate,
+                epsilon: step.optimiser.epsilon,
             };
             commands.dispatch(
                 &kernel,
@@ -209,18 +202,22 @@ struct Rule {
     retained: f32,
     step: f32,
     epsilon: f32,
+    rates: [f32; 2],
 }
 
 impl Rule {
     /// Updates a row, and clears its gradient.
     #[inline(always)]
     fn apply(self, [weights, gradient, first, second]: [&mut [f32]; 4]) {
+        let [first_rate, second_rate] = self.rates;
         let moments = first.iter_mut().zip(second);
         for ((weight, gradient), (first, second)) in weights.iter_mut().zip(gradient).zip(moments) {
             let gradient = std::mem::take(gradient) * self.gradient_factor;
-            let mean = *first + FIRST_RATE * (gradient - *first);
+            let mean = *first + first_rate * (gradient - *first);
             *first = if mean.abs() < NEGLIGIBLE { 0.0 } else { mean };
-            *second += SECOND_RATE * (gradient * gradient - *second);
+            // With β₂ near 0, a square that is small beside the last would cancel to nothing.
+            let square = gradient * gradient;
+            *second = (*second + second_rate * (square - *second)).max(second_rate * square);
             *weight = *weight * self.retained - self.step * *first / (second.sqrt() + self.epsilon);
         }
     }

@@ -1,12 +1,11 @@
 //! What an update does with the gradients: how far it scales them, or that it skips them.
 
-use super::adamw::{FIRST_RATE, SECOND_RATE};
 use crate::engine::cpu::Frame;
 use crate::engine::cpu::math::sum_of;
 use crate::engine::graph::Control;
 use crate::engine::tensor::Tensor;
 
-/// The loss scale doubles after this many steps without an overflow.
+/// The loss scale doubles after this many steps without an overflow, and after every step until the first.
 pub(super) const GROWTH_INTERVAL: u32 = 200;
 
 /// What the next [`Control`] follows from. `shaders/lib/control.wgsl` is the other half.
@@ -21,7 +20,11 @@ pub(super) struct Decision {
 
 impl Decision {
     pub fn largest_loss_scale(&self) -> f32 {
-        Control::new(self.scales_loss).loss_scale
+        if self.scales_loss {
+            Control::LARGEST_LOSS_SCALE
+        } else {
+            1.0
+        }
     }
 
     pub fn take(&self, frame: &Frame) -> Control {
@@ -39,10 +42,13 @@ impl Decision {
                 1.0
             };
             state.gradient_factor = clipping / state.loss_scale;
-            state.first_correction += FIRST_RATE * (1.0 - state.first_correction);
-            state.second_correction += SECOND_RATE * (1.0 - state.second_correction);
+            let [first_rate, second_rate] = frame.step.optimiser.rates();
+            state.first_correction += first_rate * (1.0 - state.first_correction);
+            state.second_correction += second_rate * (1.0 - state.second_correction);
             state.calm_steps = state.calm_steps.wrapping_add(1);
-            if state.calm_steps.is_multiple_of(GROWTH_INTERVAL) {
+            if state.calm_steps.is_multiple_of(GROWTH_INTERVAL)
+                || state.calm_steps == state.attempts
+            {
                 state.loss_scale = (2.0 * state.loss_scale).min(self.largest_loss_scale());
             }
         } else if state.loss_scale > 1.0 {

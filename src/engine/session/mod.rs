@@ -3,17 +3,19 @@
 mod backward;
 mod executor;
 mod flow;
+mod inputs;
 mod interrupt;
+mod own_loss;
 mod readback;
 mod sentinel;
 mod tables;
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub use flow::{Operand, Operation, Origin};
+pub use own_loss::Pass;
 pub use readback::Metrics;
 
 use crate::engine::graph::{Control, Graph, Storage};
@@ -41,11 +43,17 @@ pub struct Session {
     update_end: usize,
     watched: HashMap<usize, Tensor>,
     tables: Vec<Table>,
+    scales_loss: bool,
     /// Those of the last batch.
     sizes: Sizes,
     /// Whether the last program was the backward, so that watched gradients are still its own.
     has_gradients: bool,
+    /// Whether a backward has added to the parameters' gradients since the last update.
+    awaits_update: bool,
+    /// The training steps that have drawn dropout masks.
     backwards: u32,
+    /// By input tensor: how many values it was last given.
+    given: HashMap<usize, usize>,
     /// For each loss, the rows that it has scored since the metrics were last taken.
     scored: Vec<usize>,
 }
@@ -82,11 +90,16 @@ impl Session {
         guard: Option<usize>,
     ) -> Result<Self> {
         graph.check_sizes(device)?;
+        graph.settle_rates()?;
         if device.gpu().is_none() {
             graph.take_shortcuts();
         }
         let trains = !graph.seeds.is_empty();
         let forward_end = graph.ops.len();
+        let scales_loss = device.precision() == Precision::F16;
+        if scales_loss {
+            graph.scale_upstreams()?;
+        }
         let watched = graph.differentiate()?;
         let backward_end = graph.ops.len();
         // On a GPU a dispatch costs more than a small parameter's update. The CPU can write only
@@ -107,8 +120,6 @@ impl Session {
             needed.iter().try_for_each(|flat| graph.keep(*flat))?;
         }
         groups.retain(|group| trains && group.rate.is_some());
-        // A gradient from the caller comes as it is, so only our own loss can be scaled.
-        let scales_loss = device.precision() == Precision::F16 && graph.inputs.upstreams.is_empty();
         if !groups.is_empty() {
             graph.update(&groups, scales_loss, alignment)?;
         }
@@ -127,15 +138,22 @@ impl Session {
             backward_end,
             update_end,
             watched,
+            scales_loss,
             sizes: Sizes::default(),
             has_gradients: false,
+            awaits_update: false,
             backwards: 0,
+            given: HashMap::new(),
         };
 
         for (tensor, values) in std::mem::take(&mut session.graph.constants) {
             session.write(tensor, &values)?;
         }
-        let control = Control::new(scales_loss);
+        // A caller's gradient may have any size, so its scale works its way up.
+        let control = match scales_loss && session.graph.inputs.upstreams.is_empty() {
+            true => Control::new(Control::LARGEST_LOSS_SCALE),
+            false => Control::new(1.0),
+        };
         session.write(session.graph.control, bytemuck::cast_slice(&[control]))?;
         for index in 0..session.graph.parameters.len() {
             let parameter = &session.graph.parameters[index];
@@ -153,20 +171,30 @@ impl Session {
     /// [metrics](Self::take_metrics).
     pub fn forward(&mut self, batch: &Batch) -> Result<()> {
         let step = Step::new(&self.graph.inputs, batch, None)?;
-        self.run(0..self.forward_end, &step)
+        self.run(&step, false)
     }
 
     /// Computes the outputs with dropout, and adds the batch's gradients to those of the parameters.
+    ///
+    /// The batch must bring any [upstream gradients](Graph::upstream), before the outputs are known. In
+    /// a graph with dropout they could not be those of these outputs, so it is refused: use
+    /// [`Self::training_forward`].
     pub fn backward(&mut self, batch: &Batch) -> Result<()> {
-        self.check_trains()?;
-        let seed = derive_seed(self.graph.seed, self.backwards.into());
-        let step = Step::new(&self.graph.inputs, batch, Some(seed))?;
-        self.run(0..self.backward_end, &step)?;
-        self.backwards = self.backwards.wrapping_add(1);
-        Ok(())
+        ensure!(
+            self.graph.inputs.upstreams.is_empty() || !self.graph.has_dropout(),
+            "backward: the graph has dropout, so the gradient of your own loss must come from the \
+             outputs of this very step; use `Session::training_forward`, and then `Pass::backward`"
+        );
+        self.backward_of_fixed_upstreams(batch)
     }
 
-    /// Applies the gradients to the parameters, and clears them.
+    /// [`Self::backward`], where the upstream gradients do not depend on the outputs.
+    pub(crate) fn backward_of_fixed_upstreams(&mut self, batch: &Batch) -> Result<()> {
+        let step = self.training_step(batch)?;
+        self.run(&step, true)
+    }
+
+    /// Applies the gradients to the parameters, and clears them. A backward must have come first.
     ///
     /// A gradient that is not finite changes nothing. In f16 the loss scale is then halved; in f32,
     /// or once the scale is down to 1, all later updates are skipped too, and reading the metrics
@@ -176,6 +204,10 @@ impl Session {
         let ops = self.backward_end..self.update_end;
         self.check_trains()?;
         ensure!(!ops.is_empty(), "the graph has no parameters to update");
+        ensure!(
+            self.awaits_update,
+            "update: there are no gradients, since no backward has run after the last update"
+        );
         self.tables.iter_mut().for_each(Table::list_rows);
         let no_batch = Batch::default();
         let step = Step {
@@ -184,7 +216,7 @@ impl Session {
             ..Step::unchecked(&no_batch)
         };
         self.executor.run(&self.graph.ops, ops, &step)?;
-        self.has_gradients = false;
+        (self.has_gradients, self.awaits_update) = (false, false);
         self.owe_decay(optimiser)
     }
 
@@ -205,18 +237,35 @@ impl Session {
         }
     }
 
-    fn run(&mut self, ops: Range<usize>, step: &Step) -> Result<()> {
-        self.graph.ops[ops.clone()]
-            .iter()
-            .try_for_each(|op| op.check(step))?;
-        self.look_up_rows(step)?;
-        for input in step.tensors(&self.graph.inputs) {
-            if let Some(values) = step.values(input) {
-                self.executor.write(self.plan.place(input), values)?;
+    fn training_step<'a>(&self, batch: &'a Batch) -> Result<Step<'a>> {
+        self.check_trains()?;
+        let seed = derive_seed(self.graph.seed, self.backwards.into());
+        Step::new(&self.graph.inputs, batch, Some(seed))
+    }
+
+    /// Runs the forward, and `with_backward` goes on through that.
+    fn run(&mut self, step: &Step, with_backward: bool) -> Result<()> {
+        let end = |whole| {
+            if whole {
+                self.backward_end
+            } else {
+                self.forward_end
             }
+        };
+        let (checked, ops) = (0..end(step.is_training()), 0..end(with_backward));
+        let inputs = self.checked_inputs(step, with_backward)?;
+        (self.graph.ops[checked].iter()).try_for_each(|op| op.check(step))?;
+        self.has_gradients = false;
+        match with_backward {
+            true => self.look_up_rows(step)?,
+            // Rows have no gradient until a backward has run.
+            false => self.look_up_rows(&Step::unchecked(step.batch))?,
         }
+        (inputs.into_iter()).try_for_each(|(input, values)| self.give(input, values))?;
+        self.awaits_update |= with_backward;
         self.run_until_interrupted(ops, step)?;
-        self.has_gradients = step.is_training();
+        self.has_gradients = with_backward;
+        self.backwards = self.backwards.wrapping_add(step.is_training().into());
         self.sizes.clone_from(&step.sizes);
         for (loss, totals) in self.graph.totals.iter().enumerate() {
             if step.has(Targets(loss)) {

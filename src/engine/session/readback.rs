@@ -3,7 +3,7 @@
 use super::executor::Pending;
 use super::{Session, check_all_taken};
 use crate::engine::graph::{Control, Parameter, Storage};
-use crate::engine::tensor::{Array, Place, Tensor, Weights};
+use crate::engine::tensor::{Array, Place, Table, Tensor, Weights};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -46,12 +46,12 @@ impl Session {
         self.executor.start_reading(Place { len, ..place })
     }
 
-    /// The gradient that a [watched](crate::Graph::watch) tensor has right after [`Self::backward`].
+    /// The gradient that a [watched](crate::Graph::watch) tensor has right after a backward.
     pub async fn read_gradient(&mut self, tensor: Tensor) -> Result<Vec<f32>> {
         self.graph.check_own(tensor.graph)?;
         ensure!(
             self.has_gradients,
-            "read_gradient: the last step was not `Session::backward`"
+            "read_gradient: the last step was not `Session::backward` or `Pass::backward`"
         );
         ensure!(
             self.graph.watched.contains(&tensor.id),
@@ -131,7 +131,8 @@ impl Session {
         Ok(state)
     }
 
-    /// Continues from the [`Self::state`] of a session of the same graph.
+    /// Continues from the [`Self::state`] of a session of the same graph. Gradients that no update
+    /// has applied are dropped, and so are the moments of parameters that are frozen here.
     pub fn restore(&mut self, mut state: Weights) -> Result<()> {
         self.check_trains()?;
         let mut control = state.remove(CONTROL).unwrap_or_default().values;
@@ -140,6 +141,12 @@ impl Session {
             "the tensor `{CONTROL}` is missing or misshapen"
         );
         let backwards = control.pop().map_or(0, f32::to_bits);
+        let mut control = Control::from_values(&control);
+        if !self.scales_loss {
+            // The state may come from a run in f16.
+            control.loss_scale = 1.0;
+        }
+        let control = bytemuck::cast_slice(&[control]).to_vec();
         let mut writes = vec![(self.graph.control, control)];
         for it in &self.graph.parameters {
             let parts = [
@@ -151,7 +158,17 @@ impl Session {
                 writes.push((tensor, it.take_from(&mut state, prefix)?));
             }
         }
+        for (name, _) in self.graph.parameters.iter().flat_map(|it| &it.spec.parts) {
+            state.retain(|left, _| !MOMENTS.iter().any(|it| left.strip_prefix(it) == Some(name)));
+        }
         check_all_taken(&state)?;
+        if std::mem::take(&mut self.awaits_update) {
+            let learning = self.graph.parameters.iter().filter(|it| it.rate.is_some());
+            writes
+                .extend(learning.map(|it| (it.gradient, vec![0.0; it.gradient.shape.capacity()])));
+            self.tables.iter_mut().for_each(Table::list_rows);
+        }
+        self.has_gradients = false;
         self.backwards = backwards;
         for table in &mut self.tables {
             let moments = self.graph.parameters[table.parameter].moments;

@@ -18,6 +18,7 @@ pub struct Batch<'a> {
     pub(crate) targets: Vec<(Targets, Values)>,
     /// The targets of the batch that this one is a part of.
     pub(crate) whole: Vec<(Targets, Values)>,
+    pub(crate) is_part: bool,
 }
 
 /// What a batch gives for some [`Targets`].
@@ -163,8 +164,10 @@ impl<'a> Batch<'a> {
 
     /// Makes this one part of a larger batch, of which only the targets need be set. The gradients of
     /// all its parts' [backwards](crate::Session::backward) then add up to those of the whole.
+    /// The gradients of a loss of your own are taken as they are, so divide them by the whole's size.
     pub fn within(mut self, whole: &Batch) -> Self {
         self.whole.clone_from(&whole.targets);
+        self.is_part = true;
         self
     }
 

@@ -115,24 +115,7 @@ impl<'a> Step<'a> {
                 "the batch has {tokens} tokens, but ids for {given}"
             );
         }
-        for tensor in step.tensors(inputs) {
-            let name = || format!("values for the input {tensor}");
-            let values = find(&batch.values, tensor).ok_or_else(|| missing(&name(), "values"))?;
-            let needed = step.sizes.len(tensor.shape);
-            let given = values.as_ref().map_or(needed, |values| values.len());
-            ensure!(
-                given == needed,
-                "the batch has {given} {}, which needs {needed}",
-                name()
-            );
-        }
         Ok(step)
-    }
-
-    /// The input tensors that this step reads.
-    pub(crate) fn tensors(&self, inputs: &Inputs) -> impl Iterator<Item = Tensor> {
-        let upstreams = inputs.upstreams.iter().filter(|_| self.is_training());
-        inputs.tensors.iter().chain(upstreams).copied()
     }
 
     pub fn is_training(&self) -> bool {
@@ -156,11 +139,6 @@ impl<'a> Step<'a> {
 
     pub fn bags(&self, ids: Ids) -> &Bags {
         find(&self.batch.bags, ids).expect("`Step::new` checked the graph's ids")
-    }
-
-    /// An input's new values, unless it is unchanged.
-    pub(crate) fn values(&self, tensor: Tensor) -> Option<&[f32]> {
-        find(&self.batch.values, tensor)?.as_deref()
     }
 
     /// The classes of a loss, if the batch has them.
