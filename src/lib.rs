@@ -6,6 +6,7 @@
 //! | Run attention on your own device, buffers and encoder | [`kernels`] | none |
 //! | Get attention and its gradients for arrays in memory | [`Slices`] | `engine` |
 //! | Define, train and use a model of your own | [`Graph`], [`nn`], [`Session`] | `engine` |
+//! | Add a loss or an op of your own | [`Pass`], [`custom`] | `engine` |
 //! | Train a classifier on a labelled file | [`fit`], [`model`] | `classifier` |
 //! | Take that a part at a time | [`files`], [`data`], [`train`] | `classifier` |
 //! | Check a GPU's driver against the CPU | [`check`] | `engine` |
@@ -53,9 +54,9 @@ pub use {
         gpu::{AdapterReport, DeviceChoice, DeviceOptions, Precision, adapters},
         graph::{Activation, Broadcast, Graph, Init},
         nn,
-        ops::{Attended, AttentionInputs, Implementation, Pooling},
+        ops::{Attended, AttentionInputs, Implementation, Pooling, custom},
         profile::{Profile, Profiler},
-        session::{Footprint, Metrics, Operand, Operation, Origin, Session},
+        session::{Footprint, Metrics, Operand, Operation, Origin, Pass, Session},
         slices::{SliceResults, Slices},
         tensor::{AdamW, Array, Batch, Ids, Sequences, Targets, Tensor, Weights},
     },

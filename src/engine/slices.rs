@@ -183,7 +183,7 @@ impl<'a> Slices<'a> {
 
         let mut session = Session::new(device, graph)?;
         match self.upstream {
-            Some(_) => session.backward(&batch)?,
+            Some(_) => session.backward_of_fixed_upstreams(&batch)?,
             None => session.forward(&batch)?,
         }
         drop(batch);

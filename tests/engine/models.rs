@@ -113,6 +113,7 @@ impl Run {
             learning_rate: fixture.scalar("learning_rate"),
             weight_decay: fixture.scalar("weight_decay"),
             clip: fixture.scalar("clip"),
+            ..AdamW::default()
         };
         let mut losses = Vec::new();
         for step in 0..STEPS {

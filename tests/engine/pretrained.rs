@@ -94,6 +94,7 @@ async fn matches_transformers(device: &Device, case: &str) -> Outcome {
         learning_rate: fixture.scalar("learning_rate"),
         weight_decay: fixture.scalar("weight_decay"),
         clip: fixture.scalar("clip"),
+        ..AdamW::default()
     };
     for step in 0..STEPS {
         let batch = network.batch(&data, &fixture.integers(&format!("batches/{step}")))?;

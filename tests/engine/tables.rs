@@ -139,7 +139,7 @@ fn optimiser(step: usize) -> AdamW {
     AdamW {
         learning_rate: 0.01 + 0.001 * step as f32,
         weight_decay: 0.5,
-        clip: 0.0,
+        ..AdamW::default()
     }
 }
 

@@ -94,6 +94,8 @@ fn recipe(model: &Model, examples: usize, _: usize) -> Result<Recipe> {
             learning_rate: 2e-3,
             weight_decay: 0.01,
             clip: 0.0,
+            betas: [0.9, 0.999],
+            epsilon: 1e-8,
         },
         schedule: Schedule::Cosine,
         label_smoothing: 0.1,

@@ -150,13 +150,17 @@ impl Trainer {
         // A batch that is too large for one pass takes several, whose gradients add up.
         let parts = network.batches(examples.iter().map(|example| data.examples[*example].len()));
         let whole = match parts.len() {
-            1 => Batch::default(),
-            _ => network.with_targets(Batch::default(), data, examples)?,
+            1 => None,
+            _ => Some(network.with_targets(Batch::default(), data, examples)?),
         };
         for (done, part) in (0..).zip(parts) {
             let batch = network.inputs(data, &examples[part.clone()], &mut thinning)?;
             let batch = network.with_targets(batch, data, &examples[part])?;
-            let outcome = network.session.backward(&batch.within(&whole));
+            let batch = match &whole {
+                Some(whole) => batch.within(whole),
+                None => batch,
+            };
+            let outcome = network.session.backward(&batch);
             // A checkpoint after an interrupt must be that of the last whole step.
             outcome.inspect_err(|_| network.session.take_back(done))?;
         }

@@ -15,9 +15,9 @@ use crate::{
 
 /// All cases.
 pub fn cases() -> Vec<Case> {
-    let case = |name: &str, build| Case {
+    let case = |name: &str, build: fn(&mut Rig) -> Result<Tensor>| Case {
         name: name.into(),
-        build,
+        build: std::sync::Arc::new(build),
         tile: None,
         updates: false,
         smooth: true,

@@ -5,6 +5,7 @@ mod add;
 mod attention;
 mod broadcast;
 mod cross_entropy;
+pub mod custom;
 mod decision;
 mod dropout;
 mod gated;

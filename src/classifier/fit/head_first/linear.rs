@@ -4,7 +4,7 @@ use super::minimise::{dot, minimise, plus};
 use crate::classifier::model::Model;
 use crate::classifier::recipe::Recipe;
 use crate::classifier::tasks::Truths;
-use crate::{AdamW, Batch, Device, Graph, Init, Pooling, Result, Session};
+use crate::{Batch, Device, Graph, Init, Pooling, Result, Session};
 
 const WEIGHT: &str = "weight";
 /// The bias is the weight of one more input, of this value. So the penalty, though it hardly holds the
@@ -70,8 +70,6 @@ impl Rows {
             session.restore(state)?;
             session.backward(&batch)?;
             let gradient = session.gradients().await?.remove(WEIGHT);
-            // This only clears the gradient.
-            session.update(&AdamW::new(0.0))?;
             Ok((
                 session.take_metrics().await?.loss + 0.5 * penalty * dot(weights, weights),
                 plus(&gradient.unwrap_or_default().values, penalty, weights),
