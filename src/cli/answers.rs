@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use wgpu_attn::model::Answer;
+use wgpu_attn::report::wording::number;
 
 /// Stands between several labels, where `train` would read them again.
 const SEPARATOR: &str = "|";
@@ -28,13 +29,5 @@ pub fn text(answer: &Answer, labels: &[String]) -> String {
     match answer {
         Answer::Number(value) => number(*value, 6),
         _ => Vec::from_iter(answer.labels().iter().map(|it| labels[*it].as_str())).join(SEPARATOR),
-    }
-}
-
-/// With so many decimals, or with an exponent if it is too small to have two digits in them.
-pub fn number(value: f64, decimals: usize) -> String {
-    match value.abs() {
-        size if size > 0.0 && size < 0.1_f64.powi(decimals as i32 - 1) => format!("{value:.3e}"),
-        _ => format!("{value:.decimals$}"),
     }
 }

@@ -103,7 +103,10 @@ fn train_and_its_report_qualify_an_accuracy() {
     );
     let start = format!("test        accuracy 75 % ({context})   macro-F1 62 %   loss ");
     assert!(line.starts_with(&start), "{line}");
-    assert!(desk.read("model.report.html").contains(context));
+    assert!(
+        desk.read("model.report.html")
+            .contains(&context.replace(" %", "\u{a0}%"))
+    );
 
     let result = desk.run("eval model uneven.csv --json").json();
     assert_eq!(result["majority_share"], 8.0 / 12.0);

@@ -80,10 +80,10 @@ fn each_family_is_fine_tuned_into_a_folder_that_scores_the_same() {
         let losses = [&trained["evaluations"][1]["loss"], &scored["loss"]].map(number);
         assert_abs_diff_eq!(losses[0], losses[1], epsilon = 1e-5);
         assert_eq!(desk.config("model")["model_type"], family);
-        assert!(desk.read("model.report.html").contains(match family {
-            "bert" | "distilbert" => "[CLS]",
-            _ => "&lt;s&gt;",
-        }));
+        assert!(
+            desk.read("model.report.html")
+                .contains("<span style=\"--s:")
+        );
     }
 }
 

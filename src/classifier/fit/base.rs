@@ -5,7 +5,7 @@ use std::path::Path;
 use super::copies::Fingerprints;
 use super::observer::{Observer, note};
 use super::prepare::{Defaults, Split};
-use super::rows::Rows;
+use super::rows::{Originals, Rows};
 use super::{Settings, head_first, reading};
 use crate::classifier::encoders::{Architecture, Features};
 use crate::classifier::files::{DataFile, Hints, Inputs, LabelledFile};
@@ -177,6 +177,7 @@ impl Base {
         Ok((
             model,
             Split {
+                originals: Originals::among(file, &validation),
                 rows: Rows {
                     data,
                     groups,

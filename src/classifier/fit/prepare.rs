@@ -3,7 +3,7 @@
 use super::base::Base;
 use super::copies::Fingerprints;
 use super::observer::{Observer, note};
-use super::rows::Rows;
+use super::rows::{Originals, Rows};
 use super::{HeldOut, Job, Settings};
 use crate::classifier::encoders::words::PieceChoice;
 use crate::classifier::encoders::{Architecture, Features, Pretrained};
@@ -47,6 +47,8 @@ fn default_recipe(model: &Model, examples: usize, tokens: usize) -> Result<Recip
 
 pub(super) struct Split {
     pub rows: Rows,
+    /// Those of the validation rows.
+    pub originals: Originals,
     pub fingerprints: Fingerprints,
 }
 
@@ -101,7 +103,10 @@ impl Job<'_> {
         observer: &mut dyn Observer,
     ) -> Result<Self> {
         let mut evaluations = Vec::new();
-        let (rows, seen) = split.map(|it| (it.rows, it.fingerprints)).unzip();
+        let (rows, rest) = split
+            .map(|it| (it.rows, (it.originals, it.fingerprints)))
+            .unzip();
+        let (originals, seen) = rest.unzip();
         let examples = match (&rows, &model.config.features) {
             (Some(rows), _) => {
                 let (training, held) = (rows.training(), rows.validation.len());
@@ -114,6 +119,7 @@ impl Job<'_> {
                     name: "validation".into(),
                     data: rows.data.subset(&rows.validation),
                     labels: model.config.labels.clone(),
+                    originals,
                 }));
                 Examples::Fixed(training)
             }

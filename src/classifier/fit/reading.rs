@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::copies::Fingerprints;
 use super::observer::{Observer, note};
+use super::rows::Originals;
 use crate::classifier::encoders::{Dataset, Features, MaxIndex};
 use crate::classifier::files::{DataFile, Hints, LabelledFile, ReadOptions, listed, quoted};
 use crate::classifier::model::Model;
@@ -22,6 +23,8 @@ pub struct HeldOut {
     pub data: Dataset,
     /// The model's labels, then any others that the examples have.
     pub labels: Labels,
+    /// For the report of a job, unless the examples are generated.
+    pub(crate) originals: Option<Originals>,
 }
 
 impl HeldOut {
@@ -31,6 +34,7 @@ impl HeldOut {
             name: format!("length {length}"),
             data: task.evaluation(length)?,
             labels: Labels(task.labels()?),
+            originals: None,
         })
     }
 
@@ -42,7 +46,10 @@ impl HeldOut {
         model: &Model,
         observer: &mut dyn Observer,
     ) -> Result<Self> {
-        Ok(Self::with_fingerprints(data, options, model, observer)?.0)
+        Ok(Self {
+            originals: None,
+            ..Self::with_fingerprints(data, options, model, observer)?.0
+        })
     }
 
     pub(super) fn with_fingerprints(
@@ -94,12 +101,14 @@ impl HeldOut {
                 "  {strangers} examples have labels that the model lacks: {unknown}. They count as mistakes, and are left out of the loss"
             );
         }
+        let fingerprints = Fingerprints::of(&file.inputs);
         let held_out = Self {
             name: "test".into(),
             data,
             labels: answers.labels,
+            originals: Some(file.into()),
         };
-        Ok((held_out, Fingerprints::of(&file.inputs)))
+        Ok((held_out, fingerprints))
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::copies::Fingerprints;
 use super::observer::{Observer, note};
 use super::prepare::{DEFAULTS, Split};
-use super::rows::Rows;
+use super::rows::{Originals, Rows};
 use super::{Destination, Job, Settings, format_1, reading};
 use crate::classifier::store::{Checkpoint, Files, Start};
 use crate::error::ensure;
@@ -116,7 +116,12 @@ impl Job<'_> {
                 groups: fingerprints.groups(&file),
                 validation,
             };
-            split = Some(Split { rows, fingerprints });
+            let originals = Originals::among(file, &rows.validation);
+            split = Some(Split {
+                rows,
+                originals,
+                fingerprints,
+            });
         }
         Self::assemble(model, recipe, settings, split, observer)
     }

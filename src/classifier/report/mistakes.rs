@@ -42,7 +42,7 @@ pub async fn largest(
 /// Its record, and its texts or its series under the attention's `shares`.
 fn example(held_out: &HeldOut, example: usize, shares: &[f32]) -> Value {
     let tokens = held_out.data.token_names(example);
-    let Some(Originals { inputs, records }) = None::<&Originals> else {
+    let Some(Originals { inputs, records }) = &held_out.originals else {
         let texts = passage::shaded(&[tokens.join(" ")], &tokens, shares);
         return json!({"number": example + 1, "texts": texts});
     };

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use wgpu_attn::Device;
 
 pub(super) use file::{Kind, OutputFile, Refusal};
+pub(super) use wgpu_attn::report::wording::printable;
 
 /// A line of the result. It returns the error of a closed pipe.
 macro_rules! say {
@@ -28,19 +29,6 @@ macro_rules! note {
 }
 
 pub(super) use {note, say};
-
-/// Someone else's text on one line, without the characters that steer a terminal or reorder a line.
-pub(super) fn printable(text: &str) -> String {
-    let shown = |character: char| match character {
-        '\t' | '\n' | '\r' | '\u{2028}' | '\u{2029}' => ' ',
-        // XML forbids these two.
-        '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
-        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
-        _ if character.is_control() => char::REPLACEMENT_CHARACTER,
-        _ => character,
-    };
-    text.chars().map(shown).collect()
-}
 
 /// Labels for a table: printable, and padded to the width of the widest or of the heading, which
 /// is returned first.
