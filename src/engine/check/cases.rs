@@ -1,6 +1,8 @@
 //! The cases. A new op needs one here. Widths that are multiples of 4 take the kernels' vector
 //! loads, and odd ones their scalar loads.
 
+mod general;
+
 use super::Case;
 use super::rig::Rig;
 use crate::engine::nn::{Embedding, LayerNorm, Linear, PositionalEncoding};
@@ -13,9 +15,9 @@ use crate::{
 
 /// All cases.
 pub fn cases() -> Vec<Case> {
-    let case = |name: &str, build| Case {
+    let case = |name: &str, build: fn(&mut Rig) -> Result<Tensor>| Case {
         name: name.into(),
-        build,
+        build: std::sync::Arc::new(build),
         tile: None,
         updates: false,
         smooth: true,
@@ -81,11 +83,22 @@ pub fn cases() -> Vec<Case> {
                 .attention(inputs, Attention::new(1), Implementation::Fused)?)
             .output)
         }),
+        case("activations", general::activations),
+        case("add and multiply, with broadcasts", general::broadcasts),
+        case("gated feed-forward", general::gated),
+        case("slice and concatenate", general::columns),
+        case("tokens put first", general::prepend),
         case("dropout", |rig| {
             let x = tokens(rig, 20..=60, 21)?;
             rig.graph.dropout(x, 0.3)
         }),
-        case("layer norm", |rig| norm(rig, 20..=60, 132, true)),
+        case("layer norm", |rig| {
+            norm(rig, 20..=60, 132, LayerNorm::new())
+        }),
+        case("layer norm, RMS and gain only", |rig| {
+            let x = norm(rig, 2100..=2300, 12, LayerNorm::rms())?;
+            (LayerNorm::new().bias(false)).apply(&mut rig.graph, "second", x)
+        }),
         case("layer norm, after dropout", |rig| {
             let x = tokens(rig, 20..=60, 24)?;
             let layer = Linear::new(24).dropout(0.3).residual(x);
@@ -96,10 +109,10 @@ pub fn cases() -> Vec<Case> {
             LayerNorm::new().apply(&mut rig.graph, "second", dropped)
         }),
         case("layer norm, gradient in slices", |rig| {
-            norm(rig, 4200..=4400, 7, true)
+            norm(rig, 4200..=4400, 7, LayerNorm::new())
         }),
         case("layer norm, wide and not learned", |rig| {
-            norm(rig, 3..=9, 2051, false)
+            norm(rig, 3..=9, 2051, LayerNorm::new().learned(false))
         }),
         case("positions", |rig| {
             let x = tokens(rig, 20..=60, 21)?;
@@ -111,7 +124,11 @@ pub fn cases() -> Vec<Case> {
                 rig.graph.pool(x, Pooling::First)?,
                 rig.graph.pool(x, Pooling::Mean)?,
             );
-            rig.graph.add(first, mean)
+            let (sum, last) = (
+                rig.graph.add(first, mean)?,
+                rig.graph.pool(x, Pooling::Last)?,
+            );
+            rig.graph.add(sum, last)
         }),
         case("cross-entropy", |rig| {
             let classes = rig.odd(40..=200);
@@ -283,11 +300,9 @@ fn masked(rig: &mut Rig, implementation: Implementation) -> Result<Tensor> {
     Ok(attended.output)
 }
 
-fn norm(rig: &mut Rig, longest: Lengths, width: usize, learned: bool) -> Result<Tensor> {
+fn norm(rig: &mut Rig, longest: Lengths, width: usize, layer: LayerNorm) -> Result<Tensor> {
     let x = tokens(rig, longest, width)?;
-    LayerNorm::new()
-        .learned(learned)
-        .apply(&mut rig.graph, "norm", x)
+    layer.apply(&mut rig.graph, "norm", x)
 }
 
 /// A sparse table, a dense one, and one so large that its unused rows sleep. Many rows get no

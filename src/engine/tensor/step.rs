@@ -43,8 +43,10 @@ impl Sizes {
             * match dim.count {
                 Count::One => 1,
                 Count::Examples(_) => self.examples,
-                Count::Tokens(sequences) => of(sequences).map_or(0, |sizes| sizes[0]),
-                Count::Longest(sequences) => of(sequences).map_or(0, |sizes| sizes[1]),
+                Count::Tokens(it) => {
+                    of(it).map_or(0, |sizes| sizes[0] + it.leading * self.examples)
+                }
+                Count::Longest(it) => of(it).map_or(0, |sizes| sizes[1] + it.leading),
             }
     }
 
@@ -115,24 +117,7 @@ impl<'a> Step<'a> {
                 "the batch has {tokens} tokens, but ids for {given}"
             );
         }
-        for tensor in step.tensors(inputs) {
-            let name = || format!("values for the input {tensor}");
-            let values = find(&batch.values, tensor).ok_or_else(|| missing(&name(), "values"))?;
-            let needed = step.sizes.len(tensor.shape);
-            let given = values.as_ref().map_or(needed, |values| values.len());
-            ensure!(
-                given == needed,
-                "the batch has {given} {}, which needs {needed}",
-                name()
-            );
-        }
         Ok(step)
-    }
-
-    /// The input tensors that this step reads.
-    pub(crate) fn tensors(&self, inputs: &Inputs) -> impl Iterator<Item = Tensor> {
-        let upstreams = inputs.upstreams.iter().filter(|_| self.is_training());
-        inputs.tensors.iter().chain(upstreams).copied()
     }
 
     pub fn is_training(&self) -> bool {
@@ -146,21 +131,26 @@ impl<'a> Step<'a> {
 
     /// Each example's rows along an axis that has a [`Dim::longest`].
     pub fn rows_by_example(&self, rows: Dim) -> impl ExactSizeIterator<Item = Range<usize>> {
-        let offsets = match rows.count {
-            Count::Tokens(sequences) => find(&self.batch.offsets, sequences),
-            _ => None,
+        let (offsets, leading) = match rows.count {
+            Count::Tokens(sequences) => {
+                let own = |it: &Sequences| {
+                    (it.graph, it.index, it.leading) == (sequences.graph, sequences.index, 0)
+                };
+                (
+                    self.batch.offsets.iter().find(|(it, _)| own(it)),
+                    sequences.leading,
+                )
+            }
+            _ => (None, 1),
         };
-        let start = move |example: usize| offsets.map_or(example, |offsets| offsets[example]);
+        let start = move |example: usize| {
+            offsets.map_or(0, |(_, starts)| starts[example]) + example * leading
+        };
         (0..self.sizes.examples).map(move |example| start(example)..start(example + 1))
     }
 
     pub fn bags(&self, ids: Ids) -> &Bags {
         find(&self.batch.bags, ids).expect("`Step::new` checked the graph's ids")
-    }
-
-    /// An input's new values, unless it is unchanged.
-    pub(crate) fn values(&self, tensor: Tensor) -> Option<&[f32]> {
-        find(&self.batch.values, tensor)?.as_deref()
     }
 
     /// The classes of a loss, if the batch has them.
