@@ -210,6 +210,11 @@ def test_a_file_that_cannot_be_read_says_the_way_out(visitor: Visitor, tmp_path:
     visitor.choose(epochs=-1)
     expect(alert).to_contain_text("“Epochs”: ")
 
+    visitor.choose(epochs=1, dim=8192)
+    visitor.press("train")
+    expect(alert).to_contain_text("memory")
+    assert visitor.state("workflow") == "ready"
+
 
 def test_markup_in_a_file_stays_text(visitor: Visitor, tmp_path: Path) -> None:
     tags = ["<img src=x onerror=alert(1)>", "<script>alert(2)</script>" + "W" * 80]

@@ -56,6 +56,7 @@ function take(files) {
   data = { files };
   $("settings").reset();
   drawColumns([]);
+  $("charts").hidden = true;
   $("data-notes").replaceChildren(element("li", {}, `Reading ${nameOf(files)}…`));
   read();
 }
@@ -102,6 +103,8 @@ async function read() {
 async function train() {
   const chosen = settings();
   enter("training", "Starting…");
+  // The curves stay until the next run or file, so that a new setting moves no button.
+  $("charts").hidden = false;
   showProgress(null);
   $("training-notes").replaceChildren();
   engine = new Engine(({ note, progress }) => {
