@@ -25,6 +25,13 @@ REFUSED_SHADERS = """{
         return create.call(this, { ...descriptor, code: "const x = nonsense;" });
     };
 }"""
+A_WRONG_KERNEL = """addEventListener("message", (event) => {
+    if (event.data[0] !== "check") return;
+    event.stopImmediatePropagation();
+    postMessage({ news: { name: "add", error: 1e-8, passed: true } });
+    postMessage({ news: { name: "matmul", error: 0.4, passed: false } });
+    postMessage({ value: 2 });
+})"""
 
 
 def spy_on(visitor: Visitor, also: str = "") -> list[str]:
@@ -71,6 +78,15 @@ def test_a_shader_that_the_browser_refuses_is_reported(visitor: Visitor) -> None
     assert visitor.state("workflow") == "ready"
 
 
+def test_a_failed_check_is_an_alert(visitor: Visitor) -> None:
+    visitor.tamper(A_WRONG_KERNEL)
+    visitor.visit("?width=32")
+    visitor.check_controls("checks", "unchecked", "check")
+    visitor.press("check")
+    expect(visitor.page.get_by_role("alert")).to_contain_text("1 of 2 cases differ from the CPU")
+    expect(visitor.page.locator("#cases li:has(.wrong)")).to_contain_text("matmul")
+
+
 @pytest.mark.slow
 def test_the_max_index_task_ends_as_on_the_cpu(visitor: Visitor, tmp_path: Path) -> None:
     said = spy_on(visitor)
@@ -105,7 +121,6 @@ def test_a_lost_gpu_is_reported_and_reset_finds_it_again(visitor: Visitor) -> No
 @pytest.mark.slow
 def test_every_kernel_agrees_with_the_cpu(visitor: Visitor) -> None:
     visitor.visit("#max-index")
-    visitor.check_controls("checks", "unchecked", "check")
     visitor.press("check")
     visitor.check_controls("checks", "passed", "check")
     cases = visitor.page.locator("#cases li").all_inner_texts()

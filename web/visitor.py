@@ -82,7 +82,7 @@ class Visitor:
 
     def press(self, control: str) -> None:
         """By the keyboard, whether or not it is disabled."""
-        self.page.locator(f"#{control}").press("Enter")
+        self.page.locator(f"#{control}:visible").press("Enter")
 
     def check_controls(self, part: str, state: str, usable: str) -> None:
         """In this state only these of the part's buttons and downloads do anything."""
