@@ -27,23 +27,23 @@ pub enum Opened {
 /// A file whose format is known.
 pub enum Found {
     Table(Table),
-    Opened(Opened),
+    Opened(Box<Opened>),
 }
 
 impl Found {
     fn entries(source: Source) -> Self {
-        Self::Opened(Opened::Entries(source))
+        Self::Opened(Opened::Entries(source).into())
     }
 
     fn whole(file: LabelledFile) -> Self {
-        Self::Opened(Opened::Whole(file))
+        Self::Opened(Opened::Whole(file).into())
     }
 }
 
 pub fn open(file: &DataFile, request: Request) -> Result<Opened, Problem> {
     match find(file, request)? {
         Found::Table(table) => table.source(request).map(Opened::Entries),
-        Found::Opened(opened) => Ok(opened),
+        Found::Opened(opened) => Ok(*opened),
     }
 }
 
