@@ -1,4 +1,4 @@
-"""Times wgpu-attn beside PyTorch and burn in one run, and prints one Markdown table.
+"""Times wgpu-attn beside its peers in one run, and prints one Markdown table.
 
     python benches/compare.py target/release/wgpu-attn --device cpu
     python benches/compare.py target/release/wgpu-attn --only step --skip untuned --peer best
@@ -20,7 +20,13 @@ from batches import write_batches
 from timing import Json, Peer
 
 HERE = Path(__file__).parent
-PEERS = {"eager": "PyTorch eager", "best": "PyTorch at its best", "burn": "burn"}
+PEERS = {
+    "eager": "PyTorch eager",
+    "best": "PyTorch at its best",
+    "burn": "burn",
+    "onnx": "ONNX Runtime",
+    "fasttext": "fastText",
+}
 
 
 class BenchFailed(Exception):
@@ -66,7 +72,22 @@ def list_rows(options: argparse.Namespace) -> Json:
         sys.exit(f"{options.binary}: {error}")
 
 
-def make_peers(options: argparse.Namespace, device: Json, tier: str) -> list[Peer]:
+def can_do(peer: str, work: Json, device: Json) -> bool:
+    predicts, model = work["kind"] == "prediction", work.get("model")
+    match peer:
+        case "onnx":
+            return predicts and model == "minilm" and device["kind"] == "cpu"
+        case "fasttext":
+            return predicts and model == "text" and device["kind"] == "cpu"
+        case "burn":
+            return not predicts and model not in ("modernbert", "mpnet")
+        case _:
+            return not work.get("int8")
+
+
+def make_peers(options: argparse.Namespace, listing: Json, tier: str) -> dict[str, Peer]:
+    """Those that can do some of the rows."""
+    device = listing["device"]
     settings = {
         "gpu": device["kind"] == "gpu",
         "software": device.get("software", False),
@@ -75,16 +96,18 @@ def make_peers(options: argparse.Namespace, device: Json, tier: str) -> list[Pee
         "compile": options.compile,
     }
     torch = [sys.executable, str(HERE / "torch_peer/serve.py")]
-    return [
-        Peer(
+    commands = {"eager": torch, "best": torch, "burn": [options.burn]}
+    return {
+        name: Peer(
             title,
-            [options.burn] if name == "burn" else torch,
+            commands.get(name, [sys.executable, str(HERE / f"{name}_peer.py")]),
             settings | {"best": name == "best", "keeps_heap": name != "eager"},
             options.limit,
         )
         for name, title in PEERS.items()
         if name in (options.peer or PEERS)
-    ]
+        and any(can_do(name, task["work"], device) for task in listing["rows"])
+    }
 
 
 def measure(options: argparse.Namespace, task: Json, tier: str, peers: list[Peer]) -> Json:
@@ -97,7 +120,7 @@ def measure(options: argparse.Namespace, task: Json, tier: str, peers: list[Peer
         except BenchFailed as error:
             failure = {"problem": "failed", "reason": str(error)}
             return {"name": task["name"], "ours": failure, "peers": {}}
-        if task["work"]["kind"] not in ("matmul", "attention"):
+        if (folder / "examples.json").exists():
             write_batches(folder)
         theirs = {peer.title: peer.measure(task, folder) for peer in peers}
     return {"name": task["name"], "ours": ours, "peers": theirs}
@@ -108,18 +131,19 @@ def main(arguments: list[str]) -> None:
     listing = list_rows(options)
     device = listing["device"]
     tier = options.tier or [it for it in listing["tiers"] if it != "f16"][-1]
-    peers = make_peers(options, device, tier)
-    versions = {peer.title: peer.introduce() for peer in peers}
+    peers = make_peers(options, listing, tier)
+    versions = {peer.title: peer.introduce() for peer in peers.values()}
     report = {"device": device, "tier": tier, "peers": versions, "rows": []}
     options.json.parent.mkdir(parents=True, exist_ok=True)
 
     print(table.heading(report), flush=True)
     for task in listing["rows"]:
-        report["rows"].append(measure(options, task, tier, peers))
+        able = [peer for name, peer in peers.items() if can_do(name, task["work"], device)]
+        report["rows"].append(measure(options, task, tier, able))
         print(table.line(report, report["rows"][-1]), flush=True)
         # After each row, so that a run that is cut short leaves what it has.
         options.json.write_text(json.dumps(report, indent=1))
-    for peer in peers:
+    for peer in peers.values():
         peer.stop()
     print(table.notes(report))
     sys.exit(any(map(table.is_wrong, report["rows"])))

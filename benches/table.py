@@ -13,17 +13,25 @@ def heading(report: Json) -> str:
     if device.get("software"):
         lines[0] += ". **This adapter is software: its times say nothing about a GPU.**"
     lines += [f"- {title}: {version}" for title, version in report["peers"].items()]
-    columns = ["wgpu-attn", "MiB", *(it for peer in report["peers"] for it in (peer, "×", "MiB"))]
+    columns = ["wgpu-attn", "MiB", "Fastest peer", "×"]
+    columns += [it for peer in report["peers"] for it in (peer, "×", "MiB")]
     return "\n".join([*lines, "", cells(["Work", *columns]), "|---" + "|--:" * len(columns) + "|"])
 
 
 def line(report: Json, row: Json) -> str:
     ours, has_gpu = row["ours"], report["device"]["kind"] == "gpu"
-    texts = [row["name"], duration(ours), memory(ours, has_gpu)]
+    texts = [row["name"], duration(ours), memory(ours, has_gpu), *fastest_peer(row)]
     for title in report["peers"]:
         theirs = row["peers"].get(title, {"problem": ""})
         texts += [duration(theirs), speed_up(ours, theirs), memory(theirs, has_gpu)]
     return cells(texts)
+
+
+def fastest_peer(row: Json) -> list[str]:
+    """Its name, and our speed over it."""
+    timed = {title: it for title, it in row["peers"].items() if "problem" not in it}
+    title = min(timed, key=lambda it: timed[it]["seconds"], default=None)
+    return [title, speed_up(row["ours"], timed[title])] if title else ["", ""]
 
 
 def notes(report: Json) -> str:

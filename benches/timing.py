@@ -35,6 +35,7 @@ ENOUGH = [(7, 0.0), (3, 2.0), (1, 5.0)]
 # The largest error, over the largest value of its tensor.
 F32_TOLERANCE = 1e-4
 F16_TOLERANCE = 3e-2
+INT8_TOLERANCE = 4e-3
 # glibc otherwise gives each large tensor's memory back, and the next one's pages fault in anew.
 KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
 
@@ -144,7 +145,8 @@ class Peer:
     def attempt(self, task: Json, case: dict[str, str], to_beat: float) -> Json:
         self.deadline = time.monotonic() + self.limit
         error, name = worst_error(self.ask("check", **case))
-        if not error <= (F16_TOLERANCE if self.settings["half"] else F32_TOLERANCE):
+        tolerance = F16_TOLERANCE if self.settings["half"] else F32_TOLERANCE
+        if not error <= (INT8_TOLERANCE if task["work"].get("int8") else tolerance):
             raise Problem("differs", f"`{name}` is off by {error:.1e} of its size")
         if has_peak(task):
             self.stop()

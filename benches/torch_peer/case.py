@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,6 +14,8 @@ from torch.nn import functional as F
 
 Json: TypeAlias = Any
 Step = Callable[[], object]
+
+SAVED, GRADIENTS = "model/model.safetensors", "gradients/model.safetensors"
 
 
 class Case:
@@ -32,7 +35,9 @@ class Case:
         """Those of a safetensors file of f32, one at a time."""
         with (self.folder / name).open("rb") as file:
             length = int.from_bytes(file.read(8), "little")
-            for key, entry in json.loads(file.read(length)).items():
+            entries = json.loads(file.read(length))
+            entries.pop("__metadata__", None)
+            for key, entry in entries.items():
                 file.seek(8 + length + entry["data_offsets"][0])
                 buffer = bytearray(4 * math.prod(entry["shape"]))
                 file.readinto(buffer)
@@ -41,12 +46,17 @@ class Case:
                 yield key, values.view(entry["shape"])
 
     def inputs(self) -> dict[str, Tensor]:
-        return dict(self.tensors("inputs.safetensors"))
+        return dict(self.tensors(SAVED if self.has_saved_names() else "inputs.safetensors"))
+
+    def has_saved_names(self) -> bool:
+        """Whether the weights and gradients come as saved models, named as `transformers` does."""
+        return (self.folder / GRADIENTS).exists()
 
     def errors(self, results: dict[str, Tensor]) -> dict[str, list[float]]:
         """For each of our results, the largest difference and the largest value."""
         errors = {}
-        for name, expected in self.tensors("results.safetensors"):
+        files = ["results.safetensors", *[GRADIENTS] * self.has_saved_names()]
+        for name, expected in chain.from_iterable(map(self.tensors, files)):
             size = float(expected.abs().max())
             difference = expected.sub_(results[name].detach().to(self.device).view(expected.shape))
             errors[name] = [float(difference.abs_().max()), size]

@@ -1,10 +1,9 @@
-"""The three classifiers, with wgpu-attn's weights and their names.
+"""The classifiers that are trained from scratch, with wgpu-attn's weights and their names.
 
 At its best a model computes only the queries that the loss reads, joins projections that share an
 input into one matmul, and gives a table that is trained from scratch a sparse gradient.
 """
 
-from importlib.util import find_spec
 from typing import NamedTuple
 
 import torch
@@ -32,6 +31,9 @@ class Bags(NamedTuple):
 
 
 class Model:
+    # The layers of an attention.
+    PARTS = ("query", "key", "value", "output")
+
     def __init__(self, case: Case, has_dropout: bool) -> None:
         self.case, self.sizes = case, case.details["architecture"]
         self.rate: float = self.sizes["dropout"] * has_dropout
@@ -67,24 +69,24 @@ class Model:
         """Makes one layer of those projections of an attention that read every token."""
         if self.case.best:
             for kind in ("weight", "bias"):
-                names = [f"{name}.{it}.{kind}" for it in ("query", "key", "value")[first_only:]]
+                names = [f"{name}.{it}.{kind}" for it in self.PARTS[first_only:3]]
                 self.weights["+".join(names)] = torch.cat([self.weights.pop(it) for it in names])
 
     def linear(self, x: Tensor, *names: str) -> Tensor:
         weight, bias = ("+".join(f"{it}.{kind}" for it in names) for kind in ("weight", "bias"))
-        return self.case.linear(x, self.weights[weight], self.weights[bias])
+        return self.case.linear(x, self.weights[weight], self.weights.get(bias))
 
     def norm(self, x: Tensor, name: str) -> Tensor:
-        weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        weight, bias = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")
         return F.layer_norm(x, weight.shape, weight, bias, self.sizes.get("epsilon", 1e-5))
 
     def dropout(self, x: Tensor) -> Tensor:
         return F.dropout(x, self.rate)
 
-    def attention(self, x: Tensor, name: str, live: Tensor | None, first_only: bool) -> Tensor:
-        query, key, value = (f"{name}.{it}" for it in ("query", "key", "value"))
+    def attention(self, x: Tensor, name: str, mask: Tensor | None, first_only: bool) -> Tensor:
+        query, key, value, output = (f"{name}.{it}" for it in self.PARTS)
         if first_only and "absorbed" in self.case.way:
-            return self.linear(self.absorbed(x, query, key, value), f"{name}.output")
+            return self.linear(self.absorbed(x, query, key, value), output)
         if not self.case.best:
             projected = [self.linear(x, it) for it in (query, key, value)]
         elif first_only:
@@ -92,9 +94,8 @@ class Model:
         else:
             projected = [*self.linear(x, query, key, value).chunk(3, 2)]
         q, k, v = (it.unflatten(2, (self.sizes["heads"], -1)).transpose(1, 2) for it in projected)
-        mask = None if live is None else live[:, None, None]
         mixed = F.scaled_dot_product_attention(q, k, v, mask, self.rate)
-        return self.linear(mixed.transpose(1, 2).flatten(2), f"{name}.output")
+        return self.linear(mixed.transpose(1, 2).flatten(2), output)
 
     def absorbed(self, x: Tensor, query: str, key: str, value: str) -> Tensor:
         """Without padding, the first query's attention, with the key and value layers on its side."""
@@ -121,7 +122,7 @@ class MaxIndex(Model):
 
     def classify(self, x: Tensor, live: Tensor | None) -> Tensor:
         return self.linear(
-            self.attention(x, "attention", live, first_only=True)[:, 0], "classifier"
+            self.attention(x, "attention", key_mask(live), first_only=True)[:, 0], "classifier"
         )
 
 
@@ -147,75 +148,20 @@ class Text(Model):
 
     def classify(self, x: Tensor, live: Tensor | None) -> Tensor:
         x = F.dropout(x + self.positions[: x.shape[1]], self.rate * (2 - self.rate))
+        mask = key_mask(live)
         for layer in range(self.sizes["layers"]):
             first, second = f"layers.{layer}.attention", f"layers.{layer}.feed_forward"
-            x = x + self.dropout(self.attention(self.norm(x, f"{first}_norm"), first, live, False))
+            x = x + self.dropout(self.attention(self.norm(x, f"{first}_norm"), first, mask, False))
             x = x + self.dropout(self.feed_forward(self.norm(x, f"{second}_norm"), second))
-        x = self.norm(x, "norm")
-        mean = x.mean(1) if live is None else (x * live[..., None]).sum(1) / live.sum(1, True)
-        return self.linear(self.dropout(mean), "classifier")
+        return self.linear(self.dropout(mean(self.norm(x, "norm"), live)), "classifier")
 
 
-class Bert(Model):
-    def set_up(self) -> None:
-        self.last = self.sizes["layers"] - 1
-        for layer in range(self.sizes["layers"]):
-            self.join(f"layers.{layer}.attention", first_only=layer == self.last)
-
-    def embed(self, bags: Bags) -> Tensor:
-        return F.embedding(bags.ids, self.weights["embeddings.tokens.weight"])
-
-    def classify(self, x: Tensor, live: Tensor | None) -> Tensor:
-        positions = self.weights["embeddings.positions.weight"][: x.shape[1]]
-        x = x + (positions + self.weights["embeddings.types.weight"][0])
-        x = self.dropout(self.norm(x, "embeddings.norm"))
-        for layer in range(self.sizes["layers"]):
-            first, second = f"layers.{layer}.attention", f"layers.{layer}.feed_forward"
-            attended = self.attention(x, first, live, first_only=layer == self.last)
-            x = self.norm(x[:, : attended.shape[1]] + self.dropout(attended), f"{first}_norm")
-            x = self.norm(x + self.dropout(self.feed_forward(x, second)), f"{second}_norm")
-        return self.linear(self.dropout(self.linear(x[:, 0], "pooler").tanh()), "classifier")
+def key_mask(live: Tensor | None) -> Tensor | None:
+    return None if live is None else live[:, None, None]
 
 
-class Transformers(Model):
-    """BERT as people use it, from the folder that wgpu-attn saved."""
-
-    # Parts of its names, and ours for them. The order matters.
-    RENAMED = (
-        ("bert.", ""),
-        ("encoder.layer", "layers"),
-        ("word_embeddings", "tokens"),
-        ("position_embeddings", "positions"),
-        ("token_type_embeddings", "types"),
-        ("embeddings.LayerNorm", "embeddings.norm"),
-        ("attention.self", "attention"),
-        ("attention.output.dense", "attention.output"),
-        ("attention.output.LayerNorm", "attention_norm"),
-        ("intermediate.dense", "feed_forward.up"),
-        ("output.dense", "feed_forward.down"),
-        ("output.LayerNorm", "feed_forward_norm"),
-        ("pooler.dense", "pooler"),
-    )
-
-    def set_up(self) -> None:
-        from transformers import AutoModelForSequenceClassification
-
-        self.weights.clear()
-        self.module = AutoModelForSequenceClassification.from_pretrained(self.case.folder / "model")
-        self.module.to(self.case.device).train(self.rate > 0)
-        for name, weight in self.module.named_parameters():
-            for theirs, ours in self.RENAMED:
-                name = name.replace(theirs, ours)
-            self.weights[name] = weight
-
-    def logits(self, bags: Bags, examples: int, live: Tensor | None) -> Tensor:
-        return self.module(bags.ids.view(examples, -1), attention_mask=live).logits
-
-
-def build(case: Case, has_dropout: bool) -> Model:
-    bert = Bert if case.best or not find_spec("transformers") else Transformers
-    kinds: dict[str, type[Model]] = {"attention": MaxIndex, "encoder": Text, "pretrained": bert}
-    return kinds[case.details["architecture"]["kind"]](case, has_dropout)
+def mean(x: Tensor, live: Tensor | None) -> Tensor:
+    return x.mean(1) if live is None else (x * live[..., None]).sum(1) / live.sum(1, True)
 
 
 def live_tokens(lengths: list[int], device: torch.device) -> Tensor | None:

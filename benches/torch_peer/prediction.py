@@ -12,7 +12,8 @@ from functools import cache, partial, reduce
 import torch
 from case import Case, Step
 from linear_path import linear_path
-from models import Bags, Model, Text, Transformers, build, live_tokens
+from models import Bags, Model, Text, live_tokens
+from pretrained import Transformers, build
 from torch import Tensor
 
 Predict = Callable[[list[str]], Tensor]
@@ -75,7 +76,8 @@ def batch_size(case: Case) -> int:
     """Larger batches have more padding, and smaller ones more overhead."""
     if case.device.type != "cpu":
         return 256 if case.best else 128
-    return 32 if case.details["architecture"]["kind"] == "pretrained" else 128
+    size = 32 if case.details["architecture"]["kind"] == "pretrained" else 128
+    return size // 8 if case.work["long"] else size
 
 
 def with_transformers(model: Transformers) -> Predict:
@@ -86,7 +88,8 @@ def with_transformers(model: Transformers) -> Predict:
 
     def logits(texts: list[str]) -> Tensor:
         inputs = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
-        return model.module(**inputs.to(case.device)).logits.float()
+        ids, mask = (inputs[it].to(case.device) for it in ("input_ids", "attention_mask"))
+        return model.run(ids, mask).float()
 
     def predict(texts: list[str]) -> Tensor:
         batches = (texts[start : start + size] for start in range(0, len(texts), size))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import torch
 from case import Case, Step
-from models import Bags, build, live_tokens
+from models import Bags, live_tokens
+from pretrained import build
 from torch import Tensor
 from torch.nn import functional as F
 

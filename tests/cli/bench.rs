@@ -30,7 +30,13 @@ fn work_is_chosen_by_name() {
         .json();
     assert_eq!(
         names(&steps),
-        ["max-index step", "text step", "MiniLM step"]
+        [
+            "max-index step",
+            "text step",
+            "MiniLM step",
+            "ModernBERT step",
+            "MPNet step"
+        ]
     );
     let all = desk.run("bench --list --json").json();
     let distinct = std::collections::BTreeSet::from_iter(names(&all));

@@ -133,17 +133,11 @@ impl EncoderLayer {
         x.clone() + self.feed_forward(self.feed_forward_norm.forward(x))
     }
 
-    /// Computes only the tokens of `queries`.
-    pub fn with_norms_after(
-        &self,
-        queries: Tensor<3>,
-        x: Tensor<3>,
-        padding: &Padding,
-    ) -> Tensor<3> {
-        let attended = self
-            .dropout
-            .forward(attend(&self.attention, queries.clone(), x, padding));
-        let x = self.attention_norm.forward(queries + attended);
+    pub fn with_norms_after(&self, x: Tensor<3>, padding: &Padding) -> Tensor<3> {
+        let attended = attend(&self.attention, x.clone(), x.clone(), padding);
+        let x = self
+            .attention_norm
+            .forward(x + self.dropout.forward(attended));
         self.feed_forward_norm
             .forward(x.clone() + self.feed_forward(x))
     }

@@ -1,4 +1,4 @@
-//! The three classifiers. Each computes only the queries that the loss reads.
+//! The three classifiers. Each computes only the queries that the loss needs.
 
 use burn::module::Param;
 use burn::nn::attention::MultiHeadAttention;
@@ -147,14 +147,15 @@ impl Classifier for Bert {
         let mut x = self
             .dropout
             .forward(self.norm.forward(x + places.unsqueeze()));
-        for (index, layer) in self.layers.iter().enumerate() {
-            let queries = match index + 1 == self.layers.len() {
-                true => first_token(x.clone()),
-                false => x.clone(),
-            };
-            x = layer.with_norms_after(queries, x, &batch.padding);
+        for layer in &self.layers {
+            x = layer.with_norms_after(x, &batch.padding);
         }
-        let pooled = self.pooler.forward(x.squeeze_dim::<2>(1)).tanh();
-        self.classifier.forward(self.dropout.forward(pooled))
+        // The head reads `norm(mean + first / 256)`, and that norm has no weights.
+        let mean = (x.clone() * batch.shares.clone()).sum_dim(1);
+        let sum = (mean + first_token(x).div_scalar(256.0)).squeeze_dim::<2>(1);
+        let centred = sum.clone() - sum.mean_dim(1);
+        let normed = centred.clone() / (centred.clone() * centred).mean_dim(1).sqrt();
+        let pooled = self.pooler.forward(self.dropout.forward(normed)).tanh();
+        self.classifier.forward(pooled)
     }
 }

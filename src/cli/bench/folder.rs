@@ -79,16 +79,18 @@ pub(super) struct Case {
     pub inputs: Weights,
     /// What they give without dropout. A gradient has the name of its input.
     pub results: Weights,
-    /// A model, and its first epoch's examples in their order.
-    pub run: Option<(Model, Dataset)>,
+    /// A model, and if it trains, its first epoch's examples in their order.
+    pub run: Option<(Model, Option<Dataset>)>,
 }
 
 impl Case {
     pub fn save(&self, task: &Task, folder: &Folder) -> Result<()> {
         let description = json!({"name": task.name, "work": task.work, "details": self.details});
         folder.write("case.json", description.to_string())?;
-        if let Some((model, data)) = &self.run {
+        if let Some((model, _)) = &self.run {
             model.save(&folder.join("model"))?;
+        }
+        if let Some((_, Some(data))) = &self.run {
             let ids = (0..data.len()).map(|example| data.token_ids(example));
             let examples = Vec::from_iter(ids.zip(data.classes().unwrap_or_default()));
             folder.write("examples.json", serde_json::to_vec(&examples)?)?;

@@ -1,11 +1,12 @@
 //! `wgpu-attn bench`
 
+mod checkpoint;
 mod commands;
 mod compile;
 mod folder;
 mod kernels;
-mod minilm;
 mod models;
+mod prediction;
 mod profile;
 mod row;
 mod sweep;
@@ -33,7 +34,7 @@ use work::{Task, Work};
 const EXAMPLES: &str = "\
 Examples:
   wgpu-attn bench --list                                 the names of all work
-  wgpu-attn bench --only step --skip untuned             the three training steps
+  wgpu-attn bench --only step --skip untuned             the training steps
   wgpu-attn bench --only matmul --tier f16               matmul on tensor cores
   wgpu-attn bench --only 'text step' --exact --profile   where that step's time goes
   wgpu-attn bench --sweep                                which tiles suit this GPU";
@@ -216,8 +217,8 @@ fn export(tasks: &[Task], target: &Target, path: &Path) -> Result<()> {
 
 fn time(tasks: &[Task], targets: &[Target], as_json: bool) -> Result<()> {
     let is_alone = tasks.len() * targets.len() == 1;
-    let measure = |task: &Task, target: &Target| match task.work.training() {
-        Some(_) if !is_alone => Row::measure_apart(task, target),
+    let measure = |task: &Task, target: &Target| match task.work.has_model() {
+        true if !is_alone => Row::measure_apart(task, target),
         _ => Row::measure(task, target),
     };
     if !as_json {

@@ -4,21 +4,20 @@ use std::fmt::{self, Write};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use wgpu_attn::data::{Features, MaxIndex};
-use wgpu_attn::files::{DataFile, Inputs};
+use wgpu_attn::files::DataFile;
 use wgpu_attn::fit::{Job, Settings};
-use wgpu_attn::model::{Model as Saved, Prediction, Predictor};
+use wgpu_attn::model::{Architecture, Model as Saved};
 use wgpu_attn::train::{Schedule, Trainer};
-use wgpu_attn::{Array, Device, FutureExt, Session, Weights};
+use wgpu_attn::{Array, Device, FutureExt, Session};
 
 use super::folder::{Case, Folder};
 use super::timing::Repeatable;
-use super::{minilm, texts};
+use super::{checkpoint, texts};
 
-/// More examples, or more texts, would check no more and take longer.
+/// More would check no more and take longer.
 const CHECKED_EXAMPLES: usize = 32;
-const CHECKED_TEXTS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,10 +29,20 @@ pub(super) enum Model {
     Text,
     /// The same with `--from` MiniLM.
     MiniLm,
+    ModernBert,
+    MpNet,
 }
 
 impl Model {
-    pub const ALL: [Self; 3] = [Self::MaxIndex, Self::Text, Self::MiniLm];
+    /// The `config.json` of the encoder that it starts from, if it does.
+    fn pretrained(self, width: usize) -> Option<Value> {
+        match self {
+            Self::MaxIndex | Self::Text => None,
+            Self::MiniLm => Some(checkpoint::minilm(width)),
+            Self::ModernBert => Some(checkpoint::modernbert()),
+            Self::MpNet => Some(checkpoint::mpnet()),
+        }
+    }
 }
 
 impl fmt::Display for Model {
@@ -42,6 +51,8 @@ impl fmt::Display for Model {
             Self::MaxIndex => "max-index",
             Self::Text => "text",
             Self::MiniLm => "MiniLM",
+            Self::ModernBert => "ModernBERT",
+            Self::MpNet => "MPNet",
         })
     }
 }
@@ -59,7 +70,8 @@ pub(super) struct Training {
 impl Training {
     pub fn usual(model: Model) -> Self {
         let width = match model {
-            Model::MiniLm => minilm::WIDTH,
+            Model::MiniLm => checkpoint::MINILM_WIDTH,
+            Model::ModernBert | Model::MpNet => checkpoint::BASE_WIDTH,
             _ => MaxIndex::default().dim,
         };
         Self {
@@ -82,7 +94,7 @@ impl Training {
     }
 
     /// Writes the files that the run reads, and prepares it.
-    fn job(self, folder: &Folder) -> Result<Job<'static>> {
+    pub fn job(self, folder: &Folder) -> Result<Job<'static>> {
         let mut settings = Settings {
             schedule: Some(Schedule::Constant),
             epochs: Some(u32::MAX as usize),
@@ -91,25 +103,27 @@ impl Training {
             validation: Some(0.0),
             ..Settings::default()
         };
-        match self.model {
-            Model::MaxIndex => {
+        match (self.model, self.model.pretrained(self.width)) {
+            (Model::MaxIndex, _) => {
                 let usual = MaxIndex::default();
                 let tokens = self.tokens.unwrap_or(usual.seq_len);
                 // An epoch must fill a batch.
                 settings.size = Some(usual.size.max(self.batch + tokens - 1));
                 settings.seq_len = Some(tokens);
             }
-            Model::Text => settings.data = Some(write_queries(folder, self.tokens)?),
-            Model::MiniLm => {
-                minilm::write(folder, self.width)?;
+            (_, None) => settings.data = Some(write_queries(folder, self.tokens)?),
+            (_, Some(config)) => {
+                checkpoint::write(folder, &config)?;
                 settings.from = Some(folder.path().into());
                 // Two of the tokens mark a text's ends.
                 settings.data = Some(write_queries(folder, self.tokens.map(|tokens| tokens - 2))?);
             }
         }
         let mut job = Job::new(settings, None, &mut ())?;
-        if let wgpu_attn::model::Architecture::Pretrained(it) = &mut job.model.config.architecture {
-            // The peers run the stock classifier.
+        if let (Model::MpNet, Architecture::Pretrained(it)) =
+            (self.model, &mut job.model.config.architecture)
+        {
+            // This row has the stock head on the first token, as a pair of texts has.
             it.reads_mean = false;
         }
         Ok(job)
@@ -137,6 +151,12 @@ impl Training {
         let batch = network.batch(&data, &Vec::from_iter(0..checked))?;
         network.session.backward(&batch)?;
         let mut results = network.session.gradients().block_on()?;
+        if matches!(self.model, Model::ModernBert | Model::MpNet) {
+            // Their peers know only the names of `transformers`, which saving gives the tensors.
+            let gradients = Saved::new(model.config.clone(), std::mem::take(&mut results));
+            gradients.save(&folder.join("gradients"))?;
+            inputs.clear();
+        }
         let values = vec![network.session.take_metrics().block_on()?.loss as f32];
         let shape = vec![1];
         results.insert("loss".into(), Array { shape, values });
@@ -156,15 +176,14 @@ impl Training {
             details,
             inputs,
             results,
-            run: Some((model, data)),
+            run: Some((model, Some(data))),
         })
     }
 }
 
 fn write_queries(folder: &Folder, words: Option<usize>) -> Result<DataFile> {
-    let (texts, classes) = texts::queries(words);
     let mut table = String::from("text,label\n");
-    for (text, class) in texts.iter().zip(classes) {
+    for (text, class) in texts::queries(words) {
         writeln!(table, "{text},class {class}")?;
     }
     Ok(DataFile::at(folder.write("queries.csv", table)?))
@@ -177,76 +196,5 @@ impl Repeatable for Trainer {
 
     fn session(&mut self) -> Option<&mut Session> {
         Some(&mut self.network.session)
-    }
-}
-
-/// A model, and texts to ask it about.
-pub(super) struct Predicting {
-    predictor: Predictor,
-    texts: Inputs,
-}
-
-impl Predicting {
-    pub fn new(training: Training, count: usize, device: &Device, folder: &Folder) -> Result<Self> {
-        Ok(Self {
-            predictor: Predictor::new(device, Self::model(training, folder)?)?,
-            texts: Inputs::Texts(Self::texts(count)),
-        })
-    }
-
-    /// A model of words has its linear path only once a run has ended.
-    fn model(training: Training, folder: &Folder) -> Result<Saved> {
-        let mut job = training.job(folder)?;
-        if !job.model.weights.is_empty() {
-            return Ok(job.model);
-        }
-        job.recipe.epochs = 1;
-        Ok(job.fit(&Device::cpu(), &mut ()).block_on()?.model)
-    }
-
-    /// The first has the usual length.
-    fn texts(count: usize) -> Vec<String> {
-        let mut texts = texts::queries(None).0;
-        let usual = texts.iter().position(|it| it.split(' ').count() == 13);
-        texts.swap(0, usual.unwrap_or(0));
-        texts.truncate(count);
-        texts
-    }
-
-    fn predict(&mut self) -> Result<Vec<Prediction>> {
-        Ok(self.predictor.answer(&self.texts).block_on()?)
-    }
-
-    /// The texts, and the log-probabilities of the first few.
-    pub fn case(
-        training: Training,
-        count: usize,
-        device: &Device,
-        folder: &Folder,
-    ) -> Result<Case> {
-        let mut case = training.case(device, folder)?;
-        let (checked, classes) = (count.min(CHECKED_TEXTS), texts::CLASSES as usize);
-        let mut predicting = Self::new(training, checked, device, folder)?;
-        let (predictions, model) = (
-            predicting.predict()?,
-            predicting.predictor.model().block_on()?,
-        );
-        case.inputs.clone_from(&model.weights);
-        case.run = case.run.map(|(_, data)| (model, data));
-        let logs = |it: &Prediction| Vec::from_iter((0..classes).flat_map(|class| it.loss(class)));
-        let output = Array {
-            shape: vec![checked, classes],
-            values: Vec::from_iter(predictions.iter().flat_map(logs).map(|loss| -loss as f32)),
-        };
-        case.details["texts"] = Self::texts(count).into();
-        case.details["checked_texts"] = checked.into();
-        case.results = Weights::from([("output".into(), output)]);
-        Ok(case)
-    }
-}
-
-impl Repeatable for Predicting {
-    fn step(&mut self) -> Result<()> {
-        self.predict().map(drop)
     }
 }

@@ -47,7 +47,7 @@ impl Row {
             tflops: task.work.flops().map(|it| it / timing.seconds / 1e12),
             dispatches,
             bytes: after.map(|it| it.bytes),
-            peak_bytes: task.work.training().and_then(|_| peak_bytes()),
+            peak_bytes: peak_bytes().filter(|_| task.work.has_model()),
         })
     }
 

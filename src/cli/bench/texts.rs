@@ -18,18 +18,18 @@ fn words(random: &mut fastrand::Rng) -> Vec<String> {
 
 /// 10,000 texts and their classes. A text has 13 words on average, and the longest of 32 about 40;
 /// or else each has exactly `length` words, all whole.
-pub(super) fn queries(length: Option<usize>) -> (Vec<String>, Vec<u32>) {
+pub(super) fn queries(length: Option<usize>) -> impl Iterator<Item = (String, u32)> {
     let mut random = fastrand::Rng::with_seed(0);
     let words = words(&mut random);
     let ranks = length.map_or(WORDS, |_| WHOLE_WORDS) as f64;
-    let text = |_| {
+    let text = move |_| {
         let normal = (0..12).map(|_| random.f64()).sum::<f64>() - 6.0;
         let length = length.unwrap_or((3.0 + (2.07 + 0.73 * normal).exp()).min(100.0) as usize);
         // Zipf's law.
         let drawn = (0..length).map(|_| words[ranks.powf(random.f64()) as usize - 1].as_str());
         (drawn.collect::<Vec<_>>().join(" "), random.u32(..CLASSES))
     };
-    (0..10_000).map(text).unzip()
+    (0..10_000).map(text)
 }
 
 /// What BERT's tokenizer needs to split the queries: the whole words, and every run of up to three

@@ -8,7 +8,8 @@ use super::Target;
 use super::commands::Rerun;
 use super::folder::{Case, Folder};
 use super::kernels::{Attention, Kernel, Mask, Matmul};
-use super::models::{Model, Predicting, Training};
+use super::models::{Model, Training};
+use super::prediction::Prediction;
 use super::timing::{Repeatable, finish};
 
 const UNTUNED: &str = " (untuned)";
@@ -31,11 +32,7 @@ pub(super) enum Work {
     Command,
     /// A process that takes that command's first step.
     FirstStep,
-    /// From texts to their probabilities, with a model that is loaded.
-    Prediction {
-        training: Training,
-        texts: usize,
-    },
+    Prediction(Prediction),
     Matmul(Matmul),
     Attention(Attention),
 }
@@ -61,12 +58,16 @@ impl Task {
 }
 
 fn usual() -> Vec<Work> {
-    let mut all = Vec::from(Model::ALL.map(Training::usual).map(Work::Step));
+    let models = [
+        Model::MaxIndex,
+        Model::Text,
+        Model::MiniLm,
+        Model::ModernBert,
+        Model::MpNet,
+    ];
+    let mut all = Vec::from(models.map(Training::usual).map(Work::Step));
     all.extend([Work::Command, Work::FirstStep]);
-    for (model, most) in [(Model::Text, 10_000), (Model::MiniLm, 1000)] {
-        let training = Training::usual(model);
-        all.extend([1, most].map(|texts| Work::Prediction { training, texts }));
-    }
+    all.extend(Prediction::all().map(Work::Prediction));
     for side in [512, 4096] {
         all.extend([false, true].map(|backward| matmul([side; 3], backward)));
     }
@@ -91,7 +92,7 @@ fn usual() -> Vec<Work> {
 /// the speed is general, so nothing may be tuned to them.
 fn untuned() -> Vec<Work> {
     let mut all = Vec::new();
-    for usual in Model::ALL.map(Training::usual) {
+    for usual in [Model::MaxIndex, Model::Text, Model::MiniLm].map(Training::usual) {
         let (width, tokens) = (200, Some(49));
         all.extend(
             [
@@ -142,9 +143,7 @@ impl Work {
             Self::Step(training) => training.name(),
             Self::Command => "max-index whole command".into(),
             Self::FirstStep => "max-index start-up".into(),
-            Self::Prediction { training, texts } => {
-                format!("{} prediction of {texts}", training.model)
-            }
+            Self::Prediction(prediction) => prediction.name(),
             Self::Matmul(matmul) => matmul.name(),
             Self::Attention(attention) => attention.name(),
         }
@@ -160,12 +159,9 @@ impl Work {
         }
     }
 
-    /// The run that it takes its model from, if it runs one in this process.
-    pub fn training(self) -> Option<Training> {
-        match self {
-            Self::Step(training) | Self::Prediction { training, .. } => Some(training),
-            _ => None,
-        }
+    /// Whether it runs a whole model in this process.
+    pub fn has_model(self) -> bool {
+        matches!(self, Self::Step(_) | Self::Prediction(_))
     }
 
     pub fn is_process(self) -> bool {
@@ -184,8 +180,8 @@ impl Work {
     /// Whether it would take minutes on a software adapter.
     pub fn is_large(self) -> bool {
         match self {
-            Self::Step(it) => it.model == Model::MiniLm || it.batch > 32,
-            Self::Prediction { training, texts } => training.model == Model::MiniLm || texts > 1,
+            Self::Step(it) => !matches!(it.model, Model::MaxIndex | Model::Text) || it.batch > 32,
+            Self::Prediction(it) => it.model != Model::Text || it.texts > 1,
             Self::Command => true,
             _ => self.flops() > Some(5e9),
         }
@@ -198,9 +194,7 @@ impl Work {
             Self::Step(training) => Box::new(training.start(device, folder)?),
             Self::Command => Box::new(Rerun::train(target, folder)?),
             Self::FirstStep => Box::new(Rerun::first_step(target)?),
-            Self::Prediction { training, texts } => {
-                Box::new(Predicting::new(training, texts, device, folder)?)
-            }
+            Self::Prediction(prediction) => Box::new(prediction.start(device, folder)?),
             Self::Matmul(matmul) => Box::new(Kernel::start(device, matmul.problem()?)?),
             Self::Attention(it) => Box::new(Kernel::start(device, it.problem(it.dropout())?)?),
         })
@@ -221,9 +215,7 @@ impl Work {
             Self::Command | Self::FirstStep => {
                 Training::usual(Model::MaxIndex).case(device, folder)
             }
-            Self::Prediction { training, texts } => {
-                Predicting::case(training, texts, device, folder)
-            }
+            Self::Prediction(prediction) => prediction.case(device, folder),
             Self::Matmul(matmul) => Kernel::case(device, matmul.problem()?),
             Self::Attention(attention) => {
                 let mut case = Kernel::case(device, attention.problem(0.0)?)?;
