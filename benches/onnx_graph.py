@@ -1,7 +1,7 @@
 """MiniLM for ONNX Runtime, in the fused operators that its transformer optimiser gives a BERT.
 
-They are written directly, since the optimiser finds them only in the exports of some versions of
-`transformers`. The texts of a batch have one length, so there is no mask.
+They are written directly, which needs neither PyTorch nor an export, and runs as fast.
+The texts of a batch have one length, so there is no mask.
 """
 
 from pathlib import Path
