@@ -28,6 +28,9 @@ impl Thinning {
     pub fn thin(&mut self, pieces: &[u32], kept: &mut Vec<u32>) {
         let mut end = kept.len();
         kept.extend(pieces);
+        if self.piece_rate == 0.0 {
+            return;
+        }
         // Without a branch, which would be as hard to predict as the draw.
         for piece in pieces {
             kept[end] = *piece;

@@ -1,5 +1,7 @@
 //! A trained model, ready to answer.
 
+use rayon::prelude::*;
+
 use super::{AttentionMap, Capacity, Config, Explainer, Model, Network, Role};
 use crate::classifier::encoders::Dataset;
 use crate::classifier::files::Inputs;
@@ -10,6 +12,8 @@ use crate::{Device, Implementation, Result};
 /// A batch has up to this many examples, and up to this many tokens unless one example has more.
 const BATCH_EXAMPLES: usize = 128;
 const BATCH_TOKENS: usize = 4096;
+/// Fewer outputs are decoded sooner than a thread wakes.
+const OUTPUTS_A_TASK: usize = 1 << 14;
 /// Calibration fits few numbers, so a sample with this many outputs is enough.
 const CALIBRATION_LOGITS: usize = 4_000_000;
 
@@ -50,17 +54,21 @@ impl Predictor {
 
     /// Encodes examples, and [predicts](Self::predict) them.
     pub async fn answer(&mut self, inputs: &Inputs) -> Result<Vec<Prediction>> {
-        let (data, _) = self
-            .config()
-            .features
-            .encode(&self.network.model.hints().placed(inputs.clone()))?;
+        let model = &self.network.model;
+        let placed = (model.columns.texts.len() > 1).then(|| model.hints().placed(inputs.clone()));
+        let (data, _) = (model.config.features).encode(placed.as_ref().unwrap_or(inputs))?;
         self.predict(&data).await
     }
 
     /// One prediction for each example, in order.
     pub async fn predict(&mut self, data: &Dataset) -> Result<Vec<Prediction>> {
         let logits = self.logits(data).await?;
-        self.network.predictions(&logits).collect()
+        let (model, labels) = (&self.network.model, self.config().labels.0.len());
+        let decode = |row| model.task.predict(row, model.temperature);
+        let rows = logits.par_chunks(labels);
+        rows.with_min_len(OUTPUTS_A_TASK.div_ceil(labels))
+            .map(decode)
+            .collect()
     }
 
     /// Scores labelled examples. A label past the model's own counts as a mistake.

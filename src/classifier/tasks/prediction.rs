@@ -24,8 +24,18 @@ impl Prediction {
 
     /// Every label with its probability, the likeliest first.
     pub fn ranked(&self) -> Vec<(usize, f64)> {
+        self.likeliest(usize::MAX)
+    }
+
+    /// The first `count` of [`Self::ranked`], which is quicker for a few.
+    pub fn likeliest(&self, count: usize) -> Vec<(usize, f64)> {
         let mut ranked: Vec<_> = self.log_probabilities.iter().copied().enumerate().collect();
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let order = |a: &(usize, f64), b: &(usize, f64)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
+        if count < ranked.len() {
+            ranked.select_nth_unstable_by(count.saturating_sub(1), order);
+            ranked.truncate(count);
+        }
+        ranked.sort_unstable_by(order);
         ranked.iter_mut().for_each(|(_, log)| *log = log.exp());
         ranked
     }
@@ -82,4 +92,18 @@ impl Task {
 pub(super) fn largest(values: &[f64]) -> (usize, f64) {
     let values = values.iter().copied().enumerate();
     values.fold((0, f64::MIN), |a, b| if b.1 > a.1 { b } else { a })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_likeliest_come_in_order_and_equals_by_their_number() {
+        let prediction = Prediction::new(&[1.0, 3.0, 2.0, 3.0, 2.0], 1.0).unwrap();
+        for count in 0..7 {
+            let labels = prediction.likeliest(count).into_iter().map(|it| it.0);
+            assert_eq!(Vec::from_iter(labels), [1, 3, 2, 4, 0][..count.min(5)]);
+        }
+    }
 }

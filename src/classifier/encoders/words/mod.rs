@@ -2,6 +2,7 @@
 
 mod choice;
 mod corpus;
+mod counting;
 mod format_1;
 pub(crate) mod grams;
 mod piece;
@@ -157,6 +158,18 @@ impl TextFeatures {
     }
 
     pub(super) fn encode(&self, inputs: &Inputs) -> (Dataset, usize) {
+        let tasks = counting::tasks(inputs);
+        let count = |_| counting::encode(&self.grams, inputs, &tasks, self.linear_len());
+        let (for_attention, wide) = (|| self.words(inputs), || self.wide().map(count));
+        let ((data, cut), wide) = match tasks.len() > 1 {
+            true => rayon::join(for_attention, wide),
+            false => (for_attention(), wide()),
+        };
+        (Dataset { wide, ..data }, cut)
+    }
+
+    /// What the attention reads, and how many examples were cut.
+    fn words(&self, inputs: &Inputs) -> (Dataset, usize) {
         let text = |at: usize| {
             inputs
                 .texts_of(at / self.texts)
@@ -186,16 +199,7 @@ impl TextFeatures {
             spellings,
             types,
         };
-        let wide = self
-            .wide()
-            .map(|_| grams::encode(&self.grams, inputs, self.linear_len()));
-        (
-            Dataset {
-                wide,
-                ..Dataset::new(tokens, lengths)
-            },
-            cut,
-        )
+        (Dataset::new(tokens, lengths), cut)
     }
 }
 

@@ -32,16 +32,18 @@ impl Hash for Piece {
 /// Visits `<word>`, and then each of its shorter runs of 3 to 5 characters. They let a misspelt or
 /// unseen word share what was learned about words like it.
 pub(super) fn for_pieces(word: &str, mut visit: impl FnMut(&str)) {
-    let marked = format!("<{word}>");
-    let bounds: Vec<_> = (marked.char_indices().map(|(at, _)| at))
-        .chain([marked.len()])
-        .collect();
+    let marked = ["<", word, ">"].concat();
     visit(&marked);
-    for length in (3..=5).filter(|length| length + 1 < bounds.len()) {
-        for run in bounds.windows(length + 1) {
-            visit(&marked[run[0]..run[length]]);
-        }
+    for length in 3..=5 {
+        let shorter = |run: &&str| run.len() < marked.len();
+        runs(&marked, length).filter(shorter).for_each(&mut visit);
     }
+}
+
+/// Each run of `length` characters, from the left.
+pub(super) fn runs(text: &str, length: usize) -> impl Iterator<Item = &str> {
+    let bounds = (0..=text.len()).filter(|at| text.is_char_boundary(*at));
+    (bounds.clone().zip(bounds.skip(length))).map(|(start, end)| &text[start..end])
 }
 
 #[cfg(test)]

@@ -16,7 +16,9 @@ pub(crate) struct Vocabulary {
 impl Vocabulary {
     /// Gives rows to the first `most` different pieces, in their order.
     pub fn new(candidates: impl IntoIterator<Item = Piece>, most: usize) -> Self {
-        let (mut pieces, mut rows) = (Vec::new(), HashMap::default());
+        let (candidates, mut rows) = (candidates.into_iter(), HashMap::default());
+        let mut pieces = Vec::with_capacity(candidates.size_hint().0.min(most));
+        rows.reserve(pieces.capacity());
         for piece in candidates {
             if pieces.len() < most
                 && let Entry::Vacant(row) = rows.entry(piece)
@@ -52,7 +54,7 @@ impl Vocabulary {
 
     /// The rows of a word's pieces. A word with none gets a vector of zeros.
     pub(super) fn bag(&self, word: &str) -> Vec<u32> {
-        let mut bag = Vec::new();
+        let mut bag = Vec::with_capacity(3 * word.len());
         for_pieces(word, |piece| bag.extend(self.row(&Piece::of(piece))));
         bag
     }
