@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use wgpu_attn::data::{Features, MaxIndex};
 use wgpu_attn::files::DataFile;
 use wgpu_attn::fit::{Job, Settings};
-use wgpu_attn::model::{Architecture, Model as Saved};
+use wgpu_attn::model::Model as Saved;
 use wgpu_attn::train::{Schedule, Trainer};
 use wgpu_attn::{Array, Device, FutureExt, Session};
 
@@ -119,14 +119,7 @@ impl Training {
                 settings.data = Some(write_queries(folder, self.tokens.map(|tokens| tokens - 2))?);
             }
         }
-        let mut job = Job::new(settings, None, &mut ())?;
-        if let (Model::MpNet, Architecture::Pretrained(it)) =
-            (self.model, &mut job.model.config.architecture)
-        {
-            // This row has the stock head on the first token, as a pair of texts has.
-            it.reads_mean = false;
-        }
-        Ok(job)
+        Ok(Job::new(settings, None, &mut ())?)
     }
 
     pub fn start(self, device: &Device, folder: &Folder) -> Result<Trainer> {
