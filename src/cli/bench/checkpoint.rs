@@ -56,15 +56,28 @@ pub(super) fn mpnet() -> Value {
 pub(super) fn write(folder: &Folder, config: &Value) -> Result<()> {
     let sizes = Sizes::deserialize(config)?;
     folder.write("config.json", config.to_string())?;
-    let tokenizer = json!({"tokenizer_class": "BertTokenizer"});
-    folder.write("tokenizer_config.json", tokenizer.to_string())?;
+    let class = json!({"tokenizer_class": "BertTokenizer"});
+    folder.write("tokenizer_config.json", class.to_string())?;
+    folder.write("tokenizer.json", tokenizer(sizes.vocab_size).to_string())?;
+    folder.write_tensors("model.safetensors", &sizes.weights())
+}
 
+fn tokenizer(vocabulary: usize) -> Value {
     let marks = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"].map(String::from);
     let unused = (0..).map(|number| format!("[unused{number}]"));
     let pieces = marks.into_iter().chain(word_pieces()).chain(unused);
-    let pieces = Vec::from_iter(pieces.take(sizes.vocab_size));
-    folder.write("vocab.txt", pieces.join("\n"))?;
-    folder.write_tensors("model.safetensors", &sizes.weights())
+    json!({
+        "version": "1.0",
+        "model": {
+            "type": "WordPiece",
+            "vocab": Value::from_iter(pieces.zip(0..vocabulary)),
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+        },
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]},
+    })
 }
 
 #[derive(Deserialize)]
