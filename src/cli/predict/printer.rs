@@ -180,9 +180,7 @@ impl<W: Write> Printer<W> {
     }
 
     fn ranking(&self, row: &Row, usual: usize) -> Vec<(usize, f64)> {
-        let mut ranking = row.prediction.ranked();
-        ranking.truncate(self.top_k.unwrap_or(usual));
-        ranking
+        row.prediction.likeliest(self.top_k.unwrap_or(usual))
     }
 
     fn table_ranking(&self, row: &Row) -> Vec<(usize, f64)> {

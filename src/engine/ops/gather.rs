@@ -3,8 +3,7 @@
 use super::grids::{THREADS, quad_grid};
 use super::selection::{Selection, Sparse};
 use super::tensors;
-use crate::engine::cpu::math::zip;
-use crate::engine::cpu::{Frame, for_bands, vectorized};
+use crate::engine::cpu::{Frame, add_rows, for_bands, vectorized};
 use crate::engine::gpu::{Binder, Recorder};
 use crate::engine::graph::{Graph, Op, Tape};
 use crate::engine::tensor::{Count, Dim, Ids, Shape, Step, Tensor};
@@ -198,9 +197,10 @@ impl Op for Gather {
                         None if scatters => {}
                         None => y.fill(0.0),
                     }
-                    for term in matrix.row(row) {
-                        zip(y, x.row(term.source as usize), |y, x| y + term.weight * x);
-                    }
+                    let own = matrix.starts[row] as usize..matrix.starts[row + 1] as usize;
+                    add_rows(y, x, (&matrix.terms, own), |it| {
+                        (it.source as usize, it.weight)
+                    });
                 })
             },
         );

@@ -1,6 +1,6 @@
 """Loads `wgpu-attn serve` from loopback, and compares its rate and answers with `predict`'s.
 
-    python benches/serve.py target/release/wgpu-attn MODEL texts.csv --device cpu
+    python benches/load.py target/release/wgpu-attn MODEL texts.csv --device cpu
 
 Each client sends one text, waits for the answer, and sends the next. The clients share the server's
 cores, so they use bare sockets and read the answers afterwards. `predict` is timed before and after,
