@@ -26,8 +26,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         })
     };
     let (zeros, positions, ones) = (array(|_| 0.0), array(|token| token as f32), array(|_| 1.0));
-    let [output, stats, d_query, d_key, d_value] = [(); 5].map(|()| array(|_| 0.0));
-    let view = |buffer| View::by_head(buffer, [HEADS, TOKENS, WIDTH]);
+    let [output, d_query, d_key, d_value] = [(); 4].map(|()| array(|_| 0.0));
 
     let call = AttentionCall {
         settings: Attention::new(HEADS).causal(Causal::TopLeft),
@@ -40,28 +39,26 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         },
         key_width: WIDTH,
         value_width: WIDTH,
-        query: view(&zeros),
-        key: view(&zeros),
-        value: view(&positions),
-        output: view(&output),
-        stats: &stats,
+        query: View::by_head(&zeros),
+        key: View::by_head(&zeros),
+        value: View::by_head(&positions),
+        output: View::by_head(&output),
         mask: None,
         bias: None,
         seed: 0,
     };
     let gradients = AttentionGradients {
-        output: view(&ones),
-        query: view(&d_query),
-        key: view(&d_key),
-        value: view(&d_value),
+        output: View::by_head(&ones),
+        query: View::by_head(&d_query),
+        key: View::by_head(&d_key),
+        value: View::by_head(&d_value),
+        bias: None,
     };
 
-    let kernels = Kernels::new(&device)?;
+    let forward = Kernels::new(&device)?.attention(&call)?;
     let mut encoder = device.create_command_encoder(&Default::default());
-    kernels.attention(&call)?.encode(&mut encoder);
-    kernels
-        .attention_backward(&call, &gradients)?
-        .encode(&mut encoder);
+    forward.encode(&mut encoder);
+    forward.backward(&gradients)?.encode(&mut encoder);
     queue.submit([encoder.finish()]);
 
     // Equal scores make each output the mean of the positions so far.

@@ -12,7 +12,7 @@ fn run(group: u32, thread: u32) {
     let key_at = key_rows(params.key, sequence, shared_head(head), params.key_width);
     let value_at = key_rows(params.value, sequence, shared_head(head), params.value_width);
     let queries = quad_from(top + sum_row(thread, 0u));
-    let end = key_end(sequence, top);
+    let end = seen_end(sequence, top);
     {{ make_resident(query) }}
 
     // One component for each of this thread's queries. The totals cover only its own keys.
@@ -23,7 +23,7 @@ fn run(group: u32, thread: u32) {
 # endfor
 
     {{ declare_next() }}
-    var side = first_turn(sequence, head, thread, top, 0u, end);
+    var side = first_turn(sequence, head, thread, top, seen_start(sequence, top), end);
     {{ fetch_for_dots(key) if prefetches }}
     while side < end {
         let following = first_turn(sequence, head, thread, top, side + COLUMNS, end);

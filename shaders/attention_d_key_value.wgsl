@@ -6,12 +6,6 @@
 # include "lib/attention.wgsl"
 # set next_turn = fetch_for_dots(query, "following")
 
-// The keys of the tile at `top` are hidden from all queries before this one.
-fn query_start(sequence: Sequence, top: u32) -> u32 {
-    let start = {{ "u32(max(i32(top) - diagonal(sequence), 0))" if causal else "0u" }};
-    return select(sequence.queries, start, top < sequence.keys);
-}
-
 // Peaks, inverses and deltas, each with one component a query.
 fn saved_for(sequence: Sequence, head: u32, queries: vec4u) -> mat4x4f {
     return transpose(mat4x4f(
@@ -28,7 +22,7 @@ fn run(group: u32, thread: u32) {
     let key_at = key_rows(params.key, sequence, kv_head, params.key_width);
     let value_at = key_rows(params.value, sequence, kv_head, params.value_width);
     let keys = quad_from(top + sum_row(thread, 0u));
-    let end = sequence.queries;
+    let end = seen_end(sequence, top);
     {{ make_resident(key) }}
     {{ make_resident(value) if d_key }}
 # for chunk in key_chunks if d_key
@@ -45,7 +39,7 @@ fn run(group: u32, thread: u32) {
         let query_at = query_rows(params.query, sequence, head, params.key_width);
         let d_output_at = query_rows(params.d_output, sequence, head, params.value_width);
         {{ declare_next() }}
-        var side = first_turn(sequence, head, thread, top, query_start(sequence, top), end);
+        var side = first_turn(sequence, head, thread, top, seen_start(sequence, top), end);
         {{ fetch_for_dots(query) if prefetches }}
         while side < end {
             let following = first_turn(sequence, head, thread, top, side + COLUMNS, end);

@@ -41,7 +41,7 @@ fn run(group: u32, thread: u32) {
     let query_at = query_rows(params.query, sequence, head, params.key_width);
     let key_at = key_rows(params.key, sequence, shared_head(head), params.key_width);
     let value_at = key_rows(params.value, sequence, shared_head(head), params.value_width);
-    let end = key_end(sequence, top);
+    let end = seen_end(sequence, top);
     {{ make_resident(query) }}
     {{ make_resident(d_output) }}
   # for chunk in key_chunks
@@ -50,7 +50,7 @@ fn run(group: u32, thread: u32) {
   # endfor
 
     {{ declare_next() }}
-    var side = first_turn(sequence, head, thread, top, 0u, end);
+    var side = first_turn(sequence, head, thread, top, seen_start(sequence, top), end);
     {{ fetch_for_dots(key) if prefetches }}
     while side < end {
         let following = first_turn(sequence, head, thread, top, side + COLUMNS, end);

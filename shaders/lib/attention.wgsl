@@ -1,4 +1,4 @@
-// What the three passes of fused attention share.
+// What the passes of fused attention share.
 //
 //   query, d_query    [sequences, heads, queries, key width]
 //   key, d_key        [sequences, key/value heads, keys, key width]
@@ -20,11 +20,14 @@
 # set key_chunks = range(key_chunk_count)
 # set value_chunks = range(value_chunk_count)
 
-// Groups count `heads` fastest, then tiles, then sequences.
-fn sequence_of(group: u32, heads: u32) -> Sequence {
-    let index = group / heads / params.tiles;
+fn sequence_at(index: u32) -> Sequence {
     let span = params.spans[index];
     return Sequence(params.first_sequence + index, span.x, span.y, span.z, span.w);
+}
+
+// Groups count `heads` fastest, then tiles, then sequences.
+fn sequence_of(group: u32, heads: u32) -> Sequence {
+    return sequence_at(group / heads / params.tiles);
 }
 
 fn top_of(group: u32, heads: u32) -> u32 {
@@ -57,13 +60,24 @@ fn stats_of(sequence: Sequence, head: u32) -> Matrix {
     return Matrix(4u * (sequence.first_query * params.heads + head), 4u * params.heads, sequence.queries, 4u);
 }
 
-// The keys from here on are hidden from all queries of the tile at `top`.
-fn key_end(sequence: Sequence, top: u32) -> u32 {
-    let keys = select(0u, sequence.keys, top < sequence.queries);
-# if causal
-    return min(keys, u32(max(i32(top + ROWS) + diagonal(sequence), 0)));
+// The rows of the other side that the tile at `top` may see: from `seen_start` up to `seen_end`.
+# set own_rows, other_rows, sign = ["keys", "queries", "-"] if owns_keys else ["queries", "keys", "+"]
+fn seen_start(sequence: Sequence, top: u32) -> u32 {
+# set is_masked = causal and owns_keys
+# if is_masked or window
+    return u32(max(i32(top) {{ sign }} diagonal(sequence){{ " - i32(params.reach)" if not is_masked }}, 0));
 # else
-    return keys;
+    return 0u;
+# endif
+}
+
+fn seen_end(sequence: Sequence, top: u32) -> u32 {
+    let rows = select(0u, sequence.{{ other_rows }}, top < sequence.{{ own_rows }});
+# set is_masked = causal and not owns_keys
+# if is_masked or window
+    return min(rows, u32(max(i32(top + ROWS) {{ sign }} diagonal(sequence){{ " + i32(params.reach)" if not is_masked }}, 0)));
+# else
+    return rows;
 # endif
 }
 

@@ -1,9 +1,10 @@
 //! Attention over random shapes and combinations of masks, against the f64 reference.
 
 use wgpu_attn::check::Comparison;
-use wgpu_attn::{Broadcast, Device, FutureExt, Implementation, Tier};
+use wgpu_attn::{Attention, Broadcast, Causal, Device, FutureExt, Implementation, Slices, Tier};
 
 use crate::fixture::assert_close;
+use crate::misuse::refuses;
 use crate::reference::Problem;
 use crate::suite::{On, Outcome, Suite};
 
@@ -41,7 +42,14 @@ pub fn add(suite: &mut Suite) {
         |device| {
             let lengths =
                 [3, 2].map(|room| (0..2000).map(|index| room - index % (room + 1)).collect());
-            agrees_with_the_reference(device, &Problem::plain(2, [1, 1], [3, 2], lengths, [1, 1]))
+            let mut problem = Problem::plain(2, [1, 1], [3, 2], lengths, [2, 1]);
+            problem.rotary = Some(10.0);
+            for (broadcast, blocks) in [(Broadcast::Shared, 1), (Broadcast::PerExample, 2000)] {
+                let bias = (0..6 * blocks).map(|at| (at % 7) as f32 / 7.0);
+                problem.bias = Some((bias.collect(), broadcast));
+                agrees_with_the_reference(device, &problem)?;
+            }
+            Ok(())
         },
     );
     suite.add("attention::a_thousand_keys", On::All, |device| {
@@ -58,11 +66,32 @@ pub fn add(suite: &mut Suite) {
         (problem.mask, problem.dropout) = (Some((mask.collect(), Broadcast::Shared)), 0.25);
         agrees_with_the_reference(device, &problem)
     });
+    // The CPU cuts this backward into runs, if it has several threads.
+    suite.add("attention::one_long_sequence", On::Cpu, |device| {
+        let mut problem = Problem::plain(6, [2, 1], [900; 2], [vec![900], vec![900]], [4, 3]);
+        problem.set_relative_bias(20);
+        for (causal, window) in [(Some(Causal::TopLeft), None), (None, Some(150))] {
+            (problem.causal, problem.window) = (causal, window);
+            agrees_with_the_reference(device, &problem)?;
+        }
+        Ok(())
+    });
+    suite.add(
+        "attention::rotary_angles_are_those_of_transformers",
+        On::F32,
+        rotary_far_from_zero,
+    );
+    suite.add(
+        "attention::bad_positions_are_refused",
+        On::Cpu,
+        bad_positions_are_refused,
+    );
     suite.add(
         "attention::gradients_repeat_bit_for_bit",
         On::All,
         |device| {
-            let problem = Problem::plain(4, [2, 1], [257; 2], [vec![257], vec![257]], [8, 8]);
+            let mut problem = Problem::plain(4, [2, 1], [257; 2], [vec![257], vec![257]], [8, 8]);
+            problem.set_relative_bias(20);
             let run = || {
                 problem
                     .slices()
@@ -103,10 +132,8 @@ fn agrees_with_the_reference(device: &Device, problem: &Problem) -> Outcome {
     {
         let slices = problem.slices().implementation(*implementation);
         let found = slices.attend(device, problem.settings()).block_on()?;
-        answer.assert_is(&found.output, &found.gradients.unwrap(), tolerance);
-        if let Some(expected) = &answer.bias_gradient {
-            assert_close("d_bias", &found.bias_gradient.unwrap(), expected, tolerance);
-        }
+        let (gradients, d_bias) = (found.gradients.unwrap(), found.bias_gradient.as_deref());
+        answer.assert_is(&found.output, &gradients, d_bias, tolerance);
         assert_eq!(
             found.weights.is_some(),
             *implementation == Implementation::Unfused
@@ -121,6 +148,60 @@ fn agrees_with_the_reference(device: &Device, problem: &Problem) -> Outcome {
             );
         }
     }
+    Ok(())
+}
+
+/// The last of 8,192 keys is (1, …, 1, 0, …, 0), and all others are 0. The query is 0 and stands at
+/// position 0, so its gradient is a multiple of that key, turned: the cosines, and then the sines.
+fn rotary_far_from_zero(device: &Device) -> Outcome {
+    const KEYS: usize = 8192;
+    // From `ModernBertRotaryEmbedding`: the sines of pairs 1, 2, 3 and 5 at position 8,191.
+    for (base, sines) in [
+        (10_000.0, [-0.539_348, 0.533_612, -0.997_894, 0.775_704]),
+        (160_000.0, [0.280_973, 0.294_635, -0.550_549, 0.288_998]),
+    ] {
+        let (mut key, mut value) = (vec![0.0; KEYS * 64], vec![0.0; KEYS]);
+        key[(KEYS - 1) * 64..][..32].fill(1.0);
+        value[KEYS - 1] = 1.0;
+        // The last score's gradient is w · (1 - w), for w = 1 / KEYS.
+        let upstream = [(KEYS * KEYS) as f32 / (KEYS - 1) as f32];
+        let slices = Slices::new([1, 1, KEYS], &[0.0; 64], &key, &value).upstream(&upstream);
+        let found = slices.attend(device, Attention::new(1).scale(1.0).rotary(base));
+        let [d_query, ..] = found.block_on()?.gradients.unwrap();
+        assert_close(
+            "sines",
+            &[1, 2, 3, 5].map(|pair| d_query[32 + pair]),
+            &sines,
+            1e-5,
+        );
+    }
+    Ok(())
+}
+
+fn bad_positions_are_refused(device: &Device) -> Outcome {
+    let ones = [1.0; 6];
+    let (good, two) = (
+        Slices::new([1, 1, 1], &ones, &ones, &ones),
+        Attention::new(2),
+    );
+    let refused = |slices: Slices, settings, facts: &[&str]| {
+        refuses(slices.attend(device, settings).block_on(), facts);
+    };
+    refused(good, two.rotary(100.0), &["`rotary`", "3 wide"]);
+    refused(good, two.rotary(f32::NAN), &["`rotary`", "NaN"]);
+    refused(
+        good.relative_bias(&ones[..4]),
+        two,
+        &["[2·R + 1, 2]", "[2, 2]"],
+    );
+    let both = good.relative_bias(&ones).bias(&[0.0], Broadcast::Shared);
+    refused(both, two, &["`bias` or `relative_bias`"]);
+    assert_eq!(
+        good.attend(device, two.window(usize::MAX))
+            .block_on()?
+            .output,
+        ones
+    );
     Ok(())
 }
 

@@ -2,13 +2,20 @@
 
 use wgpu::util::DeviceExt;
 use wgpu_attn::kernels::{AttentionCall, AttentionGradients, Kernels, Lengths, View, Work};
-use wgpu_attn::{Attention, FutureExt};
+use wgpu_attn::{Attention, Broadcast, FutureExt};
 
 use crate::reference::Problem;
 
 pub struct Own {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+}
+
+pub struct Solved {
+    pub output: Vec<f32>,
+    pub gradients: [Vec<f32>; 3],
+    pub bias_gradient: Option<Vec<f32>>,
+    pub submits: usize,
 }
 
 impl Own {
@@ -67,46 +74,30 @@ impl Own {
         receiver.recv().unwrap()
     }
 
-    /// A problem in PyTorch's layout: its output, its gradients, and the submits that they took.
-    pub fn solve(
-        &self,
-        kernels: &Kernels,
-        problem: &Problem,
-    ) -> wgpu_attn::Result<(Vec<f32>, [Vec<f32>; 3], usize)> {
+    /// A problem in PyTorch's layout.
+    pub fn solve(&self, kernels: &Kernels, problem: &Problem) -> wgpu_attn::Result<Solved> {
         let ([queries, keys], [key_width, value_width]) = (problem.room, problem.widths);
-        let shapes = [
-            [problem.heads, queries, key_width],
-            [problem.kv_heads, keys, key_width],
-            [problem.kv_heads, keys, value_width],
-            [problem.heads, queries, value_width],
-        ];
         // The queries, keys and values have their gradients in `results`, and the output the reverse.
         let given = problem.arrays.each_ref().map(|array| self.buffer(array));
         let results = problem
             .arrays
             .each_ref()
             .map(|array| self.junk(array.len()));
-        let [query, key, value, d_output] =
-            [0, 1, 2, 3].map(|index| View::by_head(&given[index], shapes[index]));
+        let [query, key, value, d_output] = [0, 1, 2, 3].map(|index| View::by_head(&given[index]));
         let [d_query, d_key, d_value, output] =
-            [0, 1, 2, 3].map(|index| View::by_head(&results[index], shapes[index]));
+            [0, 1, 2, 3].map(|index| View::by_head(&results[index]));
 
         let as_words =
             |mask: &[bool]| Vec::from_iter(mask.iter().map(|it| f32::from_bits(u32::from(*it))));
-        let mask = (problem.mask.as_ref())
-            .map(|(mask, broadcast)| (self.buffer(&as_words(mask)), *broadcast));
-        let bias = (problem.bias.as_ref()).map(|(bias, broadcast)| (self.buffer(bias), *broadcast));
-        let [mask, bias] = [&mask, &bias].map(|array| {
-            array.as_ref().map(|(buffer, broadcast)| {
-                let [sequence_stride, head_stride] =
-                    problem.steps(*broadcast).map(|step| step * queries * keys);
-                View {
-                    sequence_stride,
-                    head_stride,
-                    ..View::by_head(buffer, [1, queries, keys])
-                }
-            })
-        });
+        let mask = (problem.mask.as_ref()).map(|(mask, by)| (self.buffer(&as_words(mask)), *by));
+        let [bias, d_bias] = [
+            problem.any_bias().map(|bias| self.buffer(bias)),
+            problem.any_bias().map(|bias| self.junk(bias.len())),
+        ];
+        let bias_view = |buffer| match (&problem.bias, &problem.relative_bias) {
+            (_, Some(table)) => View::relative(buffer, table.len() / problem.heads / 2),
+            (bias, None) => pairwise(buffer, bias.as_ref().unwrap().1),
+        };
         let call = AttentionCall {
             settings: problem.settings(),
             lengths: Lengths::Padded {
@@ -122,9 +113,8 @@ impl Own {
             key,
             value,
             output,
-            stats: &self.junk(4 * problem.sequences() * problem.heads * queries),
-            mask,
-            bias,
+            mask: mask.as_ref().map(|(buffer, by)| pairwise(buffer, *by)),
+            bias: bias.as_ref().map(bias_view),
             seed: problem.seed,
         };
         let gradients = AttentionGradients {
@@ -132,14 +122,25 @@ impl Own {
             query: d_query,
             key: d_key,
             value: d_value,
+            bias: d_bias.as_ref().map(bias_view),
         };
-        let submits = self.submit(&kernels.attention(&call)?)
-            + self.submit(&kernels.attention_backward(&call, &gradients)?);
-        Ok((
-            self.read(&results[3]),
-            [0, 1, 2].map(|index| self.read(&results[index])),
-            submits,
-        ))
+        let forward = kernels.attention(&call)?;
+        Ok(Solved {
+            submits: self.submit(&forward) + self.submit(&forward.backward(&gradients)?),
+            output: self.read(&results[3]),
+            gradients: [0, 1, 2].map(|index| self.read(&results[index])),
+            bias_gradient: d_bias.as_ref().map(|buffer| self.read(buffer)),
+        })
+    }
+}
+
+fn pairwise(buffer: &wgpu::Buffer, broadcast: Broadcast) -> View<'_> {
+    let view = View::by_head(buffer);
+    match broadcast {
+        Broadcast::Shared => view.sequence_stride(0).head_stride(0),
+        Broadcast::PerExample => view.head_stride(0),
+        Broadcast::PerHead(_) => view.sequence_stride(0),
+        Broadcast::PerExampleAndHead(_) => view,
     }
 }
 
@@ -147,9 +148,8 @@ impl Own {
 pub fn plain_call<'a>(
     lengths: &'a [usize],
     [heads, width]: [usize; 2],
-    [input, output, stats]: [&'a wgpu::Buffer; 3],
+    [input, output]: [&'a wgpu::Buffer; 2],
 ) -> AttentionCall<'a> {
-    let view = |buffer| View::by_row(buffer, [lengths.iter().sum(), heads, width]);
     AttentionCall {
         settings: Attention::new(heads),
         lengths: Lengths::Packed {
@@ -158,11 +158,10 @@ pub fn plain_call<'a>(
         },
         key_width: width,
         value_width: width,
-        query: view(input),
-        key: view(input),
-        value: view(input),
-        output: view(output),
-        stats,
+        query: View::by_row(input),
+        key: View::by_row(input),
+        value: View::by_row(input),
+        output: View::by_row(output),
         mask: None,
         bias: None,
         seed: 0,

@@ -5,7 +5,7 @@ use wgpu_attn::kernels::{
 };
 use wgpu_attn::{AdamW, Attention, Causal, Device, Error, FutureExt, Tier};
 
-use crate::caller::{Own, plain_call};
+use crate::caller::{Own, Solved, plain_call};
 use crate::misuse::refuses;
 use crate::reference::Problem;
 use crate::suite::{On, Outcome, Suite};
@@ -35,10 +35,25 @@ fn padded_by_head(own: &Own) -> Outcome {
         problem.sequences() > 1 && problem.mask.is_some() && problem.bias.is_some()
     };
     let rich = (0..).map(Problem::random).filter(is_rich).take(2);
-    for mut problem in rich.chain((40_000..40_002).map(Problem::random)) {
+    let has_all_positions = |it: &Problem| {
+        let has_all = it.window.is_some() && it.rotary.is_some() && it.relative_bias.is_some();
+        has_all && it.sequences() > 1 && it.mask.is_some()
+    };
+    let positioned = (0..)
+        .map(Problem::random_with_positions)
+        .filter(has_all_positions);
+    for mut problem in rich
+        .chain(positioned.take(1))
+        .chain([Problem::random(40_000)])
+    {
         problem.dropout = 0.0;
-        let (output, gradients, _) = own.solve(&kernels, &problem)?;
-        problem.solve(|_| true).assert_is(&output, &gradients, 1e-5);
+        let Solved {
+            output,
+            gradients,
+            bias_gradient,
+            ..
+        } = own.solve(&kernels, &problem)?;
+        (problem.solve(|_| true)).assert_is(&output, &gradients, bias_gradient.as_deref(), 1e-5);
     }
     Ok(())
 }
@@ -48,13 +63,14 @@ fn packed_in_one_buffer(own: &Own) -> Outcome {
     const OFFSET: usize = 67;
     const WIDTH: usize = 70;
     let lengths = [5, 0, 9];
-    let problem = Problem::plain(
+    let mut problem = Problem::plain(
         0,
         [1, 1],
         [9; 2],
         [lengths.into(), lengths.into()],
         [WIDTH; 2],
     );
+    problem.rotary = Some(100.0);
     let pack = |arrays: &[Vec<f32>]| -> Vec<f32> {
         let rows = (0..5).chain(18..27).flat_map(|row| {
             arrays
@@ -68,12 +84,10 @@ fn packed_in_one_buffer(own: &Own) -> Outcome {
         own.buffer(&pack(&problem.arrays[3..])),
         own.junk(OFFSET + 14 * 3 * WIDTH),
     );
-    let (output, stats) = (own.junk(14 * WIDTH), own.junk(14 * 4));
+    let output = own.junk(14 * WIDTH);
     let parts = |buffer| {
-        [0, 1, 2].map(|part| View {
-            offset: OFFSET + part * WIDTH,
-            ..View::by_row(buffer, [14, 3, WIDTH])
-        })
+        let joined = View::by_row(buffer).row_stride(3 * WIDTH);
+        [0, 1, 2].map(|part| joined.offset(OFFSET + part * WIDTH))
     };
 
     let [query, key, value] = parts(&input);
@@ -81,21 +95,20 @@ fn packed_in_one_buffer(own: &Own) -> Outcome {
         query,
         key,
         value,
-        ..plain_call(&lengths, [1, WIDTH], [&input, &output, &stats])
+        settings: problem.settings(),
+        ..plain_call(&lengths, [1, WIDTH], [&input, &output])
     };
     let [query, key, value] = parts(&d_input);
     let gradients = AttentionGradients {
-        output: View {
-            buffer: &d_output,
-            ..call.output
-        },
+        output: View::by_row(&d_output),
         query,
         key,
         value,
+        bias: None,
     };
-    let kernels = Kernels::new(&own.device)?;
-    own.submit(&kernels.attention(&call)?);
-    own.submit(&kernels.attention_backward(&call, &gradients)?);
+    let forward = Kernels::new(&own.device)?.attention(&call)?;
+    own.submit(&forward);
+    own.submit(&forward.backward(&gradients)?);
 
     let (answer, d_input) = (problem.solve(|_| true), own.read(&d_input));
     crate::fixture::assert_close("output", &own.read(&output), &pack(&[answer.output]), 1e-5);
@@ -118,8 +131,8 @@ fn bounded_submits(own: &Own) -> Outcome {
         Kernels::with_options(&own.device, options)
     };
     // Planned only: 4 × 8 × 32,768² × 64 operations are 2.2 × 10¹².
-    let [input, output, stats] = [64, 64, 4].map(|width| own.junk(32_768 * 8 * width));
-    let long = plain_call(&[32_768], [8, 64], [&input, &output, &stats]);
+    let [input, output] = [(); 2].map(|()| own.junk(32_768 * 8 * 64));
+    let long = plain_call(&[32_768], [8, 64], [&input, &output]);
     assert!(
         (22..=24).contains(
             &with_budget(100_000_000_000)?
@@ -130,54 +143,60 @@ fn bounded_submits(own: &Own) -> Outcome {
     );
     assert!(Kernels::new(&own.device)?.attention(&long)?.parts().len() >= 6);
 
+    // A window leaves 3 of the 512 tiles of keys.
+    let settings = long.settings.window(64);
+    let local = with_budget(1_000_000_000)?.attention(&AttentionCall { settings, ..long })?;
+    assert!((13..=14).contains(&local.parts().len()));
+
     let mut problem = Problem::plain(0, [2, 2], [257; 2], [vec![257], vec![257]], [8, 8]);
     (problem.causal, problem.dropout) = (Some(Causal::TopLeft), 0.1);
     let (whole, split) = (
         own.solve(&with_budget(u64::MAX)?, &problem)?,
         own.solve(&with_budget(1)?, &problem)?,
     );
-    assert!((&whole.0, &whole.1) == (&split.0, &split.1));
-    assert_eq!((whole.2, split.2), (2, 3 * 2 * 5));
+    assert!((whole.output, whole.gradients) == (split.output, split.gradients));
+    assert_eq!((whole.submits, split.submits), (2, 3 * 2 * 5));
     Ok(())
 }
 
 fn refusals(own: &Own) -> Outcome {
     let kernels = Kernels::new(&own.device)?;
-    let [input, output, stats, small] = [48, 48, 24, 23].map(|len| own.junk(len));
-    let good = plain_call(&[3], [2, 8], [&input, &output, &stats]);
+    let [input, output, small] = [48, 48, 17].map(|len| own.junk(len));
+    let good = plain_call(&[3], [2, 8], [&input, &output]);
     let refused = |call, facts: &[&str]| refuses(kernels.attention(&call), facts);
     assert_eq!(kernels.attention(&good)?.parts().len(), 1);
 
     refused(
         AttentionCall {
-            key: View {
-                offset: 1,
-                ..good.key
-            },
+            key: good.key.offset(1),
             ..good
         },
         &["attention", "`key`", "196 bytes", "192"],
     );
     refused(
         AttentionCall {
-            value: View {
-                row_stride: usize::MAX,
-                ..good.value
-            },
+            value: good.value.row_stride(usize::MAX),
             ..good
         },
         &["`value`", "192"],
     );
     refused(
         AttentionCall {
-            stats: &small,
+            bias: Some(View::relative(&small, 4)),
             ..good
         },
-        &["`stats`", "96 bytes", "92"],
+        &["`bias`", "72 bytes", "68"],
     );
     refused(
         AttentionCall {
-            mask: Some(View::by_head(&small, [2, 4, 4])),
+            key: View::relative(&input, 1),
+            ..good
+        },
+        &["`key`", "relative"],
+    );
+    refused(
+        AttentionCall {
+            mask: Some(View::by_head(&small)),
             ..good
         },
         &["`mask`", "[1, 2, 3, 3]"],
@@ -205,27 +224,33 @@ fn refusals(own: &Own) -> Outcome {
     );
     refused(
         AttentionCall {
-            output: View {
-                row_stride: 0,
-                ..good.output
-            },
+            output: good.output.row_stride(0),
             ..good
         },
         &["`output`", "overlap"],
     );
-    let shared = View {
-        buffer: &own.junk(48),
-        ..good.query
-    };
+    let (forward, results) = (kernels.attention(&good)?, own.junk(4 * 48));
+    let shared = View::by_row(&results);
     let gradients = AttentionGradients {
         output: good.query,
         query: shared,
         key: shared,
         value: shared,
+        bias: None,
     };
     refuses(
-        kernels.attention_backward(&good, &gradients),
+        forward.backward(&gradients),
         &["`gradients.query` and `gradients.key`"],
+    );
+    let gradients = AttentionGradients {
+        key: shared.offset(48),
+        value: shared.offset(96),
+        bias: Some(shared.offset(144)),
+        ..gradients
+    };
+    refuses(
+        forward.backward(&gradients),
+        &["`gradients.bias` needs a `bias`"],
     );
     let lengths = Lengths::Packed {
         query_lengths: &[3],
@@ -252,10 +277,7 @@ fn refusals(own: &Own) -> Outcome {
     });
     refused(
         AttentionCall {
-            query: View {
-                buffer: &uniform,
-                ..good.query
-            },
+            query: View::by_row(&uniform),
             ..good
         },
         &["`query`", "STORAGE"],
@@ -264,10 +286,7 @@ fn refusals(own: &Own) -> Outcome {
     destroyed.destroy();
     refused(
         AttentionCall {
-            query: View {
-                buffer: &destroyed,
-                ..good.query
-            },
+            query: View::by_row(&destroyed),
             ..good
         },
         &["attention", "destroyed"],

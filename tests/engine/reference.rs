@@ -192,7 +192,7 @@ impl Problem {
     }
 
     /// The matrices between one sequence and the next, and between one head and the next.
-    pub fn steps(&self, broadcast: Broadcast) -> [usize; 2] {
+    fn steps(&self, broadcast: Broadcast) -> [usize; 2] {
         match broadcast {
             Broadcast::Shared => [0, 0],
             Broadcast::PerExample => [1, 0],
@@ -214,7 +214,7 @@ impl Problem {
         }
     }
 
-    fn any_bias(&self) -> Option<&Vec<f32>> {
+    pub fn any_bias(&self) -> Option<&Vec<f32>> {
         (self.bias.as_ref().map(|(bias, _)| bias)).or(self.relative_bias.as_ref())
     }
 
@@ -341,7 +341,16 @@ impl Problem {
 
 impl Answer {
     #[track_caller]
-    pub fn assert_is(&self, output: &[f32], gradients: &[Vec<f32>; 3], tolerance: f32) {
+    pub fn assert_is(
+        &self,
+        output: &[f32],
+        gradients: &[Vec<f32>; 3],
+        d_bias: Option<&[f32]>,
+        tolerance: f32,
+    ) {
+        if let Some(expected) = &self.bias_gradient {
+            crate::fixture::assert_close("d_bias", d_bias.unwrap(), expected, tolerance);
+        }
         crate::fixture::assert_close("output", output, &self.output, tolerance);
         for (name, (found, expected)) in ["d_query", "d_key", "d_value"]
             .iter()

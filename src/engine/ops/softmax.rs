@@ -29,6 +29,8 @@ shared_struct! {
         heads: u32,
         lengths: u32,
         scale: f32,
+        reach: u32,
+        radius: u32,
     }
 }
 
@@ -103,12 +105,8 @@ impl Op for Softmax {
     fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
         let (scoring, shape) = (self.scoring, self.products.shape);
         let lanes = Lanes::for_width(self.products.width());
-        let shader = (lanes.shader::<Params>(self.name()))
-            .table(true)
-            .set(
-                "causal",
-                scoring.settings.causal.map(|anchor| anchor.name()),
-            )
+        let shader = lanes.shader::<Params>(self.name()).table(true);
+        let shader = (scoring.settings.specialise(shader, scoring.radius))
             .read("products", gpu.region(self.products))
             .read(
                 "mask",
@@ -133,6 +131,8 @@ impl Op for Softmax {
                 heads: scoring.settings.heads as u32,
                 lengths: commands.table(&lengths),
                 scale: scoring.scale(),
+                reach: scoring.settings.window.unwrap_or(0) as u32,
+                radius: scoring.radius.unwrap_or(0) as u32,
             };
             commands.dispatch(&kernel, params, lanes.grid(size))
         }))

@@ -1,10 +1,10 @@
-//! The host's side of the three `shaders/attention*.wgsl`.
+//! The host's side of `shaders/attention.wgsl`, and of the backward's two passes.
 
 use super::planner::{Pass, Planner};
 use crate::Result;
 use crate::kernels::attention::settings::{Attention, Span};
 use crate::kernels::dropout::Mask;
-use crate::kernels::tile::{Tile, TileSize};
+use crate::kernels::tile::Tile;
 use crate::kernels::{Commands, Grid, Kernels, Region, shared_struct};
 
 /// The sequences of one dispatch. Their spans travel among its uniforms, which spares a binding.
@@ -28,6 +28,7 @@ shared_struct! {
         d_output: Strides,
         mask: Strides,
         bias: Strides,
+        d_bias: Strides,
         key_width: u32,
         value_width: u32,
         heads: u32,
@@ -40,6 +41,16 @@ shared_struct! {
         scale: f32,
         dropout_key: u32,
         dropout_rate: f32,
+        reach: u32,
+        radius: u32,
+        // Only for `shaders/attention_d_bias.wgsl`.
+        sequences: u32,
+        shares: u32,
+        bias_heads: u32,
+        bias_rows: u32,
+        bias_columns: u32,
+        behind: u32,
+        accumulates: u32,
     }
 }
 
@@ -64,7 +75,20 @@ pub(crate) struct Problem {
     pub operands: Operands,
     pub stats: Region,
     pub mask: Option<Region>,
-    pub bias: Option<Region>,
+    pub bias: Option<Bias>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Bias {
+    pub region: Region,
+    /// Makes it a table `[2 · radius + 1, heads]` by relative position.
+    pub radius: Option<usize>,
+}
+
+impl Problem {
+    pub fn radius(&self) -> Option<usize> {
+        self.bias.as_ref()?.radius
+    }
 }
 
 /// What changes from step to step.
@@ -75,38 +99,13 @@ pub(crate) struct Live<'a> {
     pub dropout: Mask,
 }
 
-/// Attention's forward or its backward, for short sequences and for long ones.
-pub(crate) struct AttentionKernel {
-    params: Params,
-    variants: [(Tile, Vec<Pass>); 2],
-}
-
-impl AttentionKernel {
-    /// The backward if there are `gradients`, else the forward. If those of keys and values share a
-    /// buffer, they must have the same region.
-    pub fn new(kernels: &Kernels, problem: &Problem, gradients: Option<&Operands>) -> Self {
-        let widest = problem.key_width.max(problem.value_width);
-        // A large tile would mostly pad a narrow head.
-        let for_long = if widest > 32 {
-            TileSize::Large
-        } else {
-            TileSize::Medium
-        };
-        let variants = [TileSize::Small, for_long].map(|size| {
-            let size = kernels.options.tile.unwrap_or(size);
-            let planner = Planner::new(kernels, problem, size);
-            let passes = match gradients {
-                None => vec![planner.forward()],
-                Some(gradients) => planner.backward(gradients),
-            };
-            (planner.tile, passes)
-        });
-
+impl Params {
+    pub fn new(problem: &Problem, gradients: Option<&Operands>) -> Self {
         let strides = |operands: &Operands| operands.each_ref().map(|operand| operand.strides);
         let [query, key, value, output] = strides(&problem.operands);
         let [d_query, d_key, d_value, d_output] = gradients.map(strides).unwrap_or_default();
         let [padded_queries, padded_keys] = problem.padded.unwrap_or_default();
-        let params = Params {
+        Self {
             query,
             key,
             value,
@@ -123,23 +122,53 @@ impl AttentionKernel {
             padded_queries: padded_queries as u32,
             padded_keys: padded_keys as u32,
             scale: problem.settings.scale_for(problem.key_width),
-            ..Params::default()
-        };
-        Self { params, variants }
+            reach: problem.settings.window.unwrap_or(0) as u32,
+            radius: problem.radius().unwrap_or(0) as u32,
+            ..Self::default()
+        }
     }
 
-    pub fn record(&self, live: &Live, commands: &mut Commands) -> Result<()> {
-        let (tile, passes) = &self.variants[usize::from(!is_short(live.spans))];
-        let mut params = Params {
+    pub fn during(self, live: &Live) -> Self {
+        Self {
             mask: live.mask_strides,
             bias: live.bias_strides,
             dropout_key: live.dropout.key,
             dropout_rate: live.dropout.rate,
-            ..self.params
-        };
+            ..self
+        }
+    }
+}
+
+/// Attention's forward or its backward, for short sequences and for long ones.
+pub(crate) struct AttentionKernel {
+    settings: Attention,
+    params: Params,
+    variants: [(Tile, Vec<Pass>); 2],
+}
+
+impl AttentionKernel {
+    /// The backward if there are `gradients`, else the forward. If those of keys and values share a
+    /// buffer, they must have the same region.
+    pub fn new(kernels: &Kernels, problem: &Problem, gradients: Option<&Operands>) -> Self {
+        let variants = Planner::both(kernels, problem).map(|planner| {
+            let passes = match gradients {
+                None => vec![planner.forward()],
+                Some(gradients) => planner.backward(gradients),
+            };
+            (planner.tile, passes)
+        });
+        Self {
+            settings: problem.settings,
+            params: Params::new(problem, gradients),
+            variants,
+        }
+    }
+
+    pub fn record(&self, live: &Live, commands: &mut Commands) -> Result<()> {
+        let (tile, passes) = &self.variants[usize::from(!is_short(live.spans))];
+        let mut params = self.params.during(live);
         for spans in live.spans.chunks(SPANS) {
-            let most = |length: fn(&Span) -> u32| spans.iter().map(length).max().unwrap_or(0);
-            let (queries, keys) = (most(|span| span.queries), most(|span| span.keys));
+            let [queries, keys] = longest(spans);
             for pass in passes {
                 let (owned, heads, walked) = match pass.owns_keys {
                     true => (keys.max(params.padded_keys), params.kv_heads, queries),
@@ -147,7 +176,8 @@ impl AttentionKernel {
                 };
                 params.tiles = owned.div_ceil(tile.rows() as u32);
                 let sharers = (params.heads / heads) as usize;
-                let steps = sharers * (walked as usize).div_ceil(tile.columns()).max(1);
+                let walked = self.settings.within_reach(tile.rows(), walked as usize);
+                let steps = sharers * walked.div_ceil(tile.columns()).max(1);
                 let pairs = tile.rows() * tile.columns();
                 let grid = Grid {
                     groups: spans.len() * heads as usize * params.tiles as usize,
@@ -162,8 +192,14 @@ impl AttentionKernel {
     }
 }
 
+/// The most queries that any has, and the most keys.
+pub(super) fn longest(spans: &[Span]) -> [u32; 2] {
+    let most = |length: fn(&Span) -> u32| spans.iter().map(length).max().unwrap_or(0);
+    [most(|span| span.queries), most(|span| span.keys)]
+}
+
 /// Whether most of the work is in sequences with few queries or few keys.
-fn is_short(spans: &[Span]) -> bool {
+pub(super) fn is_short(spans: &[Span]) -> bool {
     let total = |of: fn(u64, u64) -> u64| -> u64 {
         let term = |span: &Span| of(span.queries.into(), span.keys.into());
         spans.iter().map(term).sum()

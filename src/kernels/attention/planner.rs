@@ -30,7 +30,18 @@ pub(super) struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(kernels: &'a Kernels, problem: &'a Problem, size: TileSize) -> Self {
+    /// One for short sequences, and one for long ones.
+    pub fn both(kernels: &'a Kernels, problem: &'a Problem) -> [Self; 2] {
+        // A large tile would mostly pad a narrow head.
+        let for_long = match problem.key_width.max(problem.value_width) {
+            ..=32 => TileSize::Medium,
+            _ => TileSize::Large,
+        };
+        [TileSize::Small, for_long]
+            .map(|size| Self::new(kernels, problem, kernels.options.tile.unwrap_or(size)))
+    }
+
+    fn new(kernels: &'a Kernels, problem: &'a Problem, size: TileSize) -> Self {
         let [key_width, value_width] =
             [problem.key_width, problem.value_width].map(|it| it.next_multiple_of(WIDTH_STEP));
         Self {
@@ -115,6 +126,16 @@ impl<'a> Planner<'a> {
         passes
     }
 
+    /// It sums the gradients of the scores into `d_bias`.
+    pub fn bias_gradient(&self, d_output: &Region, d_bias: Region) -> Pass {
+        let shader = (self.scoring("attention_d_bias", &[], 3))
+            .read("value", self.factor(2))
+            .read("d_output", d_output.as_factor())
+            .read("stats", self.problem.stats.clone())
+            .write("d_bias", d_bias);
+        self.pass(shader, false, self.key_width + self.value_width)
+    }
+
     /// The tiles side by side that cover a head.
     fn chunks(&self, width: usize) -> usize {
         width.div_ceil(self.tile.columns())
@@ -144,14 +165,14 @@ impl<'a> Planner<'a> {
             resident.len(),
             own.len()
         );
-        tile.shader::<Params>(name, slabs, tiles)
+        let shader = tile.shader::<Params>(name, slabs, tiles);
+        (problem.settings.specialise(shader, problem.radius()))
             .lanes(tile.threads[1])
             .set("label", label)
             .set("spans", SPANS)
             .set("resident", Value::from_pairs(resident))
             .set("key_chunk_count", self.chunks(keys))
             .set("value_chunk_count", self.chunks(values))
-            .set("causal", problem.settings.causal.map(|it| it.name()))
             .set("dropout", problem.settings.dropout > 0.0)
     }
 
@@ -166,7 +187,7 @@ impl<'a> Planner<'a> {
             .read("query", self.factor(0))
             .read("key", self.factor(1))
             .read("mask", mask.map(|it| it.of("u32")))
-            .read("bias", bias.map(|it| it.of("f32")))
+            .read("bias", bias.map(|it| it.region.of("f32")))
     }
 
     fn pass(&self, shader: Shader, owns_keys: bool, columns: usize) -> Pass {

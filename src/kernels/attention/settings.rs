@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::error::ensure;
+use crate::kernels::Shader;
 use crate::kernels::dropout::check_rate;
 
 /// The settings of `dropout(softmax(Q·Kᵀ · scale + bias)) · V`.
@@ -118,7 +119,16 @@ impl Attention {
         self.heads / self.kv_heads
     }
 
+    /// Sets the constants of `shaders/lib/scores.wgsl`. Only a relative bias has a `radius`.
+    pub(crate) fn specialise(&self, shader: Shader, radius: Option<usize>) -> Shader {
+        shader
+            .set("causal", self.causal.map(Causal::name))
+            .set("window", self.window.is_some())
+            .set("relative", radius.is_some())
+    }
+
     /// A query's position is its index plus this.
+    #[cfg(feature = "engine")]
     pub(crate) fn diagonal(&self, span: Span) -> isize {
         match self.causal {
             Some(Causal::BottomRight) => span.keys as isize - span.queries as isize,
@@ -138,7 +148,7 @@ impl Attention {
 }
 
 impl Causal {
-    pub(crate) fn name(self) -> &'static str {
+    fn name(self) -> &'static str {
         match self {
             Self::TopLeft => "top_left",
             Self::BottomRight => "bottom_right",

@@ -7,7 +7,9 @@ use crate::engine::gpu::{Binder, Recorder};
 use crate::engine::graph::{Graph, Op, Tape};
 use crate::engine::ops::scores::Scoring;
 use crate::engine::ops::tensors;
-use crate::engine::tensor::{Shape, Tensor};
+use crate::engine::tensor::{Dim, Shape, Tensor};
+use crate::kernels::attention::bias_gradient::BiasGradientKernel;
+use crate::kernels::attention::passes::Bias;
 use crate::kernels::{AttentionKernel, Live, Operand, Operands, Problem};
 
 impl Graph {
@@ -197,13 +199,25 @@ impl Op for Fused {
             operands: self.operands(&self.forward, gpu),
             stats: gpu.region(self.stats),
             mask: gpu.optional(scoring.mask),
-            bias: gpu.optional(scoring.bias),
+            bias: gpu.optional(scoring.bias).map(|region| Bias {
+                region,
+                radius: scoring.radius,
+            }),
         };
         let gradients = self
             .gradients
             .as_ref()
             .map(|arrays| self.operands(arrays, gpu));
         let kernel = AttentionKernel::new(&gpu.kernels, &problem, gradients.as_ref());
+        let Shape { rows, columns, .. } = scoring.shape(Dim::fixed(1));
+        let for_bias = self.d_bias.zip(gradients).map(|(d_bias, gradients)| {
+            let (kernels, d_bias) = (gpu.kernels.clone(), gpu.region(d_bias));
+            let (room, scratch) = ([rows, columns].map(Dim::capacity), &mut |len| {
+                gpu.scratch(len)
+            });
+            BiasGradientKernel::new(&kernels, &problem, &gradients, d_bias, room, scratch)
+        });
+        let for_bias = for_bias.transpose()?;
         Ok(Box::new(move |step, commands| {
             let live = Live {
                 spans: &scoring.spans(step),
@@ -211,7 +225,9 @@ impl Op for Fused {
                 bias_strides: scoring.bias_strides(step),
                 dropout: step.mask(scoring.site),
             };
-            kernel.record(&live, commands)
+            kernel.record(&live, commands)?;
+            let size = [rows, columns].map(|dim| step.sizes.of(dim));
+            (for_bias.iter()).try_for_each(|it| it.record(&live, live.bias_strides, size, commands))
         }))
     }
 }

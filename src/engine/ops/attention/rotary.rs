@@ -3,10 +3,12 @@
 use crate::Result;
 use crate::engine::cpu::math::combine;
 use crate::engine::cpu::{Frame, for_rows, vectorized};
+use crate::engine::gpu::{Binder, Recorder};
 use crate::engine::graph::{Graph, Op, Tape};
 use crate::engine::ops::scores::Scoring;
 use crate::engine::tensor::{Shape, Tensor};
-use crate::kernels::attention::rotary::Angles;
+use crate::kernels::Operand;
+use crate::kernels::attention::rotary::{Angles, RotaryKernel, Rotation};
 
 impl Graph {
     /// `sources` with their queries and keys turned, if the settings ask for it. Their columns, side by
@@ -30,9 +32,14 @@ impl Graph {
                 x: *source,
                 y: self.tensor(source.shape),
                 angles,
-                heads,
-                has_queries: index == 0,
-                backwards: false,
+                rotation: Rotation {
+                    heads,
+                    width: scoring.key_width,
+                    rest: source.width() - heads * scoring.key_width,
+                    has_queries: index == 0,
+                    is_packed: true,
+                    backwards: false,
+                },
                 scoring: *scoring,
             };
             self.push(op)?;
@@ -65,11 +72,7 @@ struct Rotate {
     x: Tensor,
     y: Tensor,
     angles: Tensor,
-    /// The heads that turn. The columns after them are values, and are copied.
-    heads: usize,
-    /// Whether its rows are the queries', or else the keys'.
-    has_queries: bool,
-    backwards: bool,
+    rotation: Rotation,
     scoring: Scoring,
 }
 
@@ -87,7 +90,7 @@ impl Op for Rotate {
     }
 
     fn moves_quads(&self) -> bool {
-        self.scoring.key_width.is_multiple_of(8) && self.x.width().is_multiple_of(4)
+        self.rotation.moves_quads()
     }
 
     fn formula(&self, name: &dyn Fn(Tensor) -> String) -> String {
@@ -98,7 +101,10 @@ impl Op for Rotate {
         let op = Self {
             x: tape.upstream(self.y),
             y: tape.graph.tensor(self.x.shape),
-            backwards: true,
+            rotation: Rotation {
+                backwards: true,
+                ..self.rotation
+            },
             ..*self
         };
         tape.graph.push(op)?;
@@ -110,15 +116,15 @@ impl Op for Rotate {
         let (settings, width) = (self.scoring.settings, self.scoring.key_width);
         let mut positions = Vec::with_capacity(x.height());
         for span in self.scoring.spans(frame.step) {
-            let (rows, first) = match self.has_queries {
+            let (rows, first) = match self.rotation.has_queries {
                 true => (span.queries, settings.diagonal(span)),
                 false => (span.keys, 0),
             };
             // A query before the first key sees nothing, so any position will do.
             positions.extend((0..rows as usize).map(|row| row.saturating_add_signed(first)));
         }
-        let (half, turned) = (width / 2, self.heads * width);
-        let sign = if self.backwards { -1.0 } else { 1.0 };
+        let (half, turned) = (width / 2, self.rotation.heads * width);
+        let sign = if self.rotation.backwards { -1.0 } else { 1.0 };
         for_rows([frame.write(self.y)], 30, |rows, [mut y]| {
             vectorized!(for (local, row) in rows.enumerate() {
                 let (x, y) = (x.row(row), y.row(local));
@@ -136,5 +142,17 @@ impl Op for Rotate {
                 y[turned..].copy_from_slice(&x[turned..]);
             })
         });
+    }
+
+    fn gpu(&self, gpu: &mut Binder) -> Result<Recorder> {
+        let (scoring, angles) = (self.scoring, gpu.region(self.angles));
+        let [x, y] = [self.x, self.y].map(|it| Operand {
+            region: gpu.region(it),
+            strides: [0, 0, scoring.key_width as u32, it.width() as u32],
+        });
+        let kernel = RotaryKernel::new(scoring.settings, self.rotation, &angles, Some(&x), &y);
+        Ok(Box::new(move |step, commands| {
+            kernel.record(&scoring.spans(step), commands)
+        }))
     }
 }
