@@ -11,6 +11,10 @@ from torch.nn.utils.rnn import pad_sequence
 # Tensors by name. One is `upstream`, if there is a backward.
 Operands = dict[str, Tensor]
 
+# As in `src/cli/bench/kernels.rs`.
+REACH = 64
+ROTARY_BASE = 10_000.0
+
 
 def run(op: Callable[..., Tensor], operands: Operands, backward: bool) -> Operands:
     inputs = {name: it for name, it in operands.items() if name != "upstream"}
@@ -43,6 +47,43 @@ class Matmul:
         return {name: it.to_dense() for name, it in self.step().items()}
 
 
+def rotation(positions: int, width: int, like: Tensor) -> Callable[[Tensor], Tensor]:
+    """Rotary positions, with their cosines and sines ready."""
+    frequencies = 1.0 / ROTARY_BASE ** (torch.arange(0, width, 2) / width)
+    angles = torch.outer(torch.arange(positions), frequencies)
+    cos, sin = angles.cos().to(like), angles.sin().to(like)
+
+    def rotate(x: Tensor) -> Tensor:
+        a, b = x.chunk(2, dim=-1)
+        return torch.cat([a * cos - b * sin, b * cos + a * sin], dim=-1)
+
+    return rotate
+
+
+def window_mask(length: int, in_blocks: bool) -> Tensor:
+    """`[queries, keys]`, or the one for `attend_in_blocks`."""
+    queries = keys = torch.arange(length)
+    if in_blocks:
+        queries = queries.view(1, -1, REACH)
+        keys = queries[..., :1] + torch.arange(-REACH, 2 * REACH)
+    queries, keys = queries.unsqueeze(-1), keys.unsqueeze(-2)
+    return ((queries - keys).abs() <= REACH) & (keys >= 0) & (keys < length)
+
+
+def attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
+    """A window in linear time: each block of queries gets its own keys, and the blocks beside them."""
+
+    def blocks(x: Tensor) -> Tensor:
+        return x.flatten(0, 1).unflatten(1, (-1, REACH))
+
+    def with_neighbours(x: Tensor) -> Tensor:
+        padded = blocks(F.pad(x, (0, 0, REACH, REACH)))
+        return torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], dim=2)
+
+    key, value = with_neighbours(key), with_neighbours(value)
+    return F.scaled_dot_product_attention(blocks(query), key, value, mask).reshape(query.shape)
+
+
 class Attention:
     """One call for the padded batch, or one for each sequence."""
 
@@ -66,8 +107,17 @@ class Attention:
             visible = torch.arange(max(self.lengths)) < torch.tensor(self.lengths)[:, None]
             self.mask = visible[:, None, None].to(case.device)
         self.calls = [ready(case, operands) for operands in calls]
+        self.in_blocks = "blocks" in case.way
+        length, width = case.work["shape"][2:]
+        if case.work["mask"] == "window":
+            self.mask = window_mask(length, self.in_blocks).to(case.device)
+        self.rotate = rotation(length, width, self.calls[0]["query"])
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        if self.in_blocks:
+            return attend_in_blocks(query, key, value, self.mask)
+        if self.work["mask"] == "rotary":
+            query, key = self.rotate(query), self.rotate(key)
         is_causal = self.work["mask"] == "causal"
         return F.scaled_dot_product_attention(query, key, value, self.mask, self.dropout, is_causal)
 

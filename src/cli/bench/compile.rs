@@ -14,13 +14,24 @@ use crate::cli::opening::without_panic_messages;
 /// The end of the error that a read gives on a driver that only compiles.
 const NOTHING_RAN: &str = "did not run all the work that it was given";
 
+/// Rotary positions are a pass of their own, which the benchmark's rows cover.
+const MASKS: [Mask; 7] = [
+    Mask::Plain,
+    Mask::Causal,
+    Mask::Ragged,
+    Mask::Window,
+    Mask::Relative,
+    Mask::All,
+    Mask::AllPositions,
+];
+
 /// Heads share their shaders up to each multiple of 32 columns, and differ only in whether they load
 /// quads. Short and long sequences have different tiles.
 pub(super) fn every_attention() -> Vec<Task> {
     let mut all = Vec::new();
     for width in [31, 32, 63, 64, 95, 96, 127, 128] {
         for tokens in [16, 128] {
-            for mask in [Mask::Plain, Mask::Causal, Mask::Ragged, Mask::All] {
+            for mask in MASKS {
                 let (shape, backward) = ([2, 2, tokens, width], true);
                 let attention = Attention {
                     shape,

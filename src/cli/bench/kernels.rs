@@ -35,9 +35,21 @@ pub(super) enum Mask {
     Causal,
     /// Sequences of different lengths, with dropout.
     Ragged,
-    /// Causal, with dropout, a boolean mask and a bias. It is only compiled.
+    /// With a window of [`REACH`] on either side.
+    Window,
+    /// With rotary positions, of [`ROTARY_BASE`].
+    Rotary,
+    /// With dropout and a relative bias. This and those below are only compiled.
+    Relative,
+    /// Causal, with dropout, a boolean mask and a bias.
     All,
+    /// The same with a window, and the bias is relative.
+    AllPositions,
 }
+
+/// Those of ModernBERT's local layers. `benches/torch_peer/operations.py` has them too.
+const REACH: usize = 64;
+const ROTARY_BASE: f32 = 10_000.0;
 
 fn direction(backward: bool) -> &'static str {
     match backward {
@@ -70,13 +82,34 @@ impl Matmul {
 }
 
 impl Attention {
+    /// The rows with a window or rotary positions, and the full attention of ModernBERT's longest text.
+    pub fn positional() -> impl Iterator<Item = Self> {
+        let rows = [
+            ([2, 8, 1024, 64], Mask::Window),
+            ([2, 8, 1024, 64], Mask::Rotary),
+            ([1, 12, 8192, 64], Mask::Plain),
+            ([1, 12, 8192, 64], Mask::Window),
+        ];
+        (rows.into_iter()).flat_map(|(shape, mask)| {
+            [false, true].map(|backward| Self {
+                shape,
+                mask,
+                backward,
+            })
+        })
+    }
+
     pub fn name(self) -> String {
         let [sequences, heads, tokens, width] = self.shape;
         let mask = match self.mask {
             Mask::Plain => "plain",
             Mask::Causal => "causal",
             Mask::Ragged => "ragged+dropout",
+            Mask::Window => "window",
+            Mask::Rotary => "rotary",
+            Mask::Relative => "relative bias",
             Mask::All => "all options",
+            Mask::AllPositions => "all positions",
         };
         let direction = direction(self.backward);
         format!("attention {sequences}x{heads}x{tokens}x{width} {mask} {direction}")
@@ -93,10 +126,9 @@ impl Attention {
     }
 
     pub fn dropout(self) -> f32 {
-        if matches!(self.mask, Mask::Ragged | Mask::All) {
-            0.1
-        } else {
-            0.0
+        match self.mask {
+            Mask::Plain | Mask::Causal | Mask::Window | Mask::Rotary => 0.0,
+            Mask::Ragged | Mask::Relative | Mask::All | Mask::AllPositions => 0.1,
         }
     }
 
@@ -104,25 +136,47 @@ impl Attention {
     /// forward's two.
     pub fn flops(self) -> f64 {
         let [_, heads, _, width] = self.shape;
-        let pairs: f64 = self.lengths().iter().map(|it| (*it as f64).powi(2)).sum();
-        let visible = if self.mask == Mask::Causal { 0.5 } else { 1.0 };
+        let visible = |length: usize| match self.mask {
+            Mask::Causal => 0.5 * (length as f64).powi(2),
+            Mask::Window => {
+                let far = length.saturating_sub(REACH) as f64;
+                (length as f64).powi(2) - far * (far - 1.0)
+            }
+            _ => (length as f64).powi(2),
+        };
+        let pairs: f64 = self.lengths().into_iter().map(visible).sum();
         let products = if self.backward { 7.0 } else { 2.0 };
-        2.0 * products * visible * pairs * (heads * width) as f64
+        2.0 * products * pairs * (heads * width) as f64
     }
 
     pub fn problem(self, dropout: f32) -> Result<Problem> {
         let [_, heads, _, width] = self.shape;
         let mut settings = wgpu_attn::Attention::new(heads).dropout(dropout);
-        if matches!(self.mask, Mask::Causal | Mask::All) {
-            settings = settings.causal(Causal::TopLeft);
-        }
+        settings = match self.mask {
+            Mask::Plain | Mask::Ragged | Mask::Relative => settings,
+            Mask::Causal | Mask::All => settings.causal(Causal::TopLeft),
+            Mask::Window => settings.window(REACH),
+            Mask::Rotary => settings.rotary(ROTARY_BASE),
+            Mask::AllPositions => settings.causal(Causal::BottomRight).window(REACH),
+        };
         let mut pairwise = Vec::new();
         let attend = |graph: &mut Graph, sequences, [query, key, value]: [Tensor; 3]| {
             let mut inputs = AttentionInputs::new(query, key, value);
+            let mut array = |name| {
+                let array = graph.pairwise(sequences, sequences, Broadcast::PerExample);
+                array.inspect(|array| pairwise.push((name, *array)))
+            };
+            if matches!(self.mask, Mask::All | Mask::AllPositions) {
+                inputs = inputs.mask(array("mask")?);
+            }
             if self.mask == Mask::All {
-                let mut array = || graph.pairwise(sequences, sequences, Broadcast::PerExample);
-                pairwise = vec![("mask", array()?), ("bias", array()?)];
-                inputs = inputs.mask(pairwise[0].1).bias(pairwise[1].1);
+                let bias = array("bias")?;
+                graph.watch(bias)?;
+                inputs = inputs.bias(bias);
+            }
+            if matches!(self.mask, Mask::Relative | Mask::AllPositions) {
+                let table = graph.parameter("table", &[257, heads], Init::Uniform(1.0))?;
+                inputs = inputs.relative_bias(table);
             }
             Ok(graph
                 .attention(inputs, settings, Implementation::Fused)?

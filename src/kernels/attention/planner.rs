@@ -161,9 +161,10 @@ impl<'a> Planner<'a> {
         }
         let (keys, values) = (self.key_width, self.value_width);
         let label = format!(
-            "{tile}, width {keys} and {values}, {} of {} resident",
+            "{tile}, width {keys} and {values}, {} of {} resident{}",
             resident.len(),
-            own.len()
+            own.len(),
+            self.options()
         );
         let shader = tile.shader::<Params>(name, slabs, tiles);
         (problem.settings.specialise(shader, problem.radius()))
@@ -174,6 +175,24 @@ impl<'a> Planner<'a> {
             .set("key_chunk_count", self.chunks(keys))
             .set("value_chunk_count", self.chunks(values))
             .set("dropout", problem.settings.dropout > 0.0)
+    }
+
+    /// Those that its shaders are specialised on, for their labels.
+    fn options(&self) -> String {
+        let (problem, settings) = (self.problem, self.problem.settings);
+        let options = [
+            (problem.operands[0].region.element == "f32", ", unaligned"),
+            (settings.causal.is_some(), ", causal"),
+            (settings.window.is_some(), ", window"),
+            (settings.dropout > 0.0, ", dropout"),
+            (problem.mask.is_some(), ", mask"),
+            (problem.bias.is_some(), ", bias"),
+            (problem.radius().is_some(), " by distance"),
+        ];
+        (options
+            .into_iter()
+            .filter_map(|(is_on, name)| is_on.then_some(name)))
+        .collect()
     }
 
     /// A shader with all that it needs to compute scores.
