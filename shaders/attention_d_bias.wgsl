@@ -30,7 +30,9 @@ fn run(group: u32, thread: u32) {
             for (var top = first_top; top < {{ "sequence.queries" if relative else "first_top + ROWS" }}; top += ROWS) {
                 // Places before the first key wrap around, and so lie outside like those past the last.
                 let side = left{{ " + top + u32(diagonal(sequence)) - params.behind" if relative }};
-                if max(i32(side), i32(seen_start(sequence, top))) < min(i32(side + COLUMNS), i32(seen_end(sequence, top))) {
+                let is_seen = max(i32(side), i32(seen_start(sequence, top))) < min(i32(side + COLUMNS), i32(seen_end(sequence, top)));
+                // naga refuses cooperative matrices under an `if`, but not in a loop.
+                for (var is_due = is_seen; is_due; is_due = false) {
                     let queries = quad_from(top + sum_row(thread, 0u));
                     {{ dots("scores", query, key) }}
 # for i in range(quads)

@@ -31,6 +31,26 @@ PARTS = [
 ]
 
 
+def nearest_the_limit(gpu: str) -> list[str]:
+    """The options for the rows whose pipelines take the most registers, as `--each` shows them."""
+    # Tokens × a head's width. Apple's chips have the fewest registers, and are short of them on small
+    # tiles too.
+    shapes = ["128x63", "128x64", "128x127", "128x128"]
+    if gpu == "m1":
+        shapes += ["16x31", "16x63", "16x127", "128x31"]
+    rows = [
+        f"attention 2x2x{shape} {options} forward+backward (widths)"
+        for shape in shapes
+        for options in ["relative bias", "all options", "all positions"]
+    ]
+    rows += ["MiniLM step", "attention 2x2x128x64 ragged+dropout forward+backward (widths)"]
+    return ["--exact", *(word for row in rows for word in ["--only", row])]
+
+
+class CompileFailed(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class Pipeline:
     name: str
@@ -83,7 +103,7 @@ def compile_for(gpu: str, tier: str, binary: Path, options: list[str]) -> list[P
         lines = done.stderr.splitlines()
         ours = [line for line in lines if line.startswith('{"pipeline"') and " threads, " in line]
         if done.returncode != 0 or not ours:
-            sys.exit(f"{gpu}, {tier}: " + "\n".join(line for line in lines if line not in ours))
+            raise CompileFailed("\n".join(line for line in lines if line not in ours))
         statistics += ours
     return [read(gpu, line) for line in dict.fromkeys(statistics)]
 
@@ -118,6 +138,7 @@ def main() -> None:
     parser.add_argument("--gpu", action="append", choices=list(TIERS), help="default: all")
     parser.add_argument("--tier", action="append", help="default: all that a GPU has")
     parser.add_argument("--each", action="store_true", help="list every pipeline")
+    parser.add_argument("--quick", action="store_true", help="only the work nearest each limit")
     arguments, options = parser.parse_known_args()
     gpus = arguments.gpu or list(TIERS)
     jobs = [
@@ -136,9 +157,17 @@ def main() -> None:
     print("|---|---|--:|--:|--:|--:|--:|")
     found: list[str] = []
     with ThreadPoolExecutor(2) as pool:
-        results = [pool.submit(compile_for, *job, arguments.binary, options) for job in jobs]
+        chosen = {gpu: nearest_the_limit(gpu) if arguments.quick else [] for gpu in gpus}
+        results = [
+            pool.submit(compile_for, gpu, tier, arguments.binary, chosen[gpu] + options)
+            for gpu, tier in jobs
+        ]
         for (gpu, tier), result in zip(jobs, results, strict=True):
-            pipelines = result.result()
+            try:
+                pipelines = result.result()
+            except CompileFailed as error:
+                found.append(f"{gpu}, {tier}: {error}")
+                continue
             print(summary(gpu, tier, pipelines), flush=True)
             found += faults(gpu, tier, pipelines)
             for it in pipelines if arguments.each else []:
