@@ -32,7 +32,7 @@ impl Angles {
             Self::MOST / width
         );
         // `transformers` rounds the exponent, the power, its inverse and the angle to f32. At position
-        // 8,192 that moves an angle by up to 0.001, and pretrained models have learnt those angles.
+        // 8,192 that moves an angle by more than 1e-4, so agreeing with it takes the same roundings.
         let frequency = |pair: usize| {
             let exponent = (2 * pair) as f32 / width as f32;
             (f64::from(base).powf(exponent.into()) as f32).recip()

@@ -1,33 +1,12 @@
 //! The cases of attention's positions, and of the gradients of its biases.
 
-use super::Case;
-use super::rig::Rig;
+use super::Rig;
 use crate::engine::nn::{Linear, MultiHeadAttention};
 use crate::engine::tensor::{Count, Dim, Shape};
 use crate::{Attention, AttentionInputs, Causal, Implementation, Result, Tensor};
 
-pub(super) fn cases() -> [Case; 4] {
-    let case = |name: &str, build| Case {
-        name: name.into(),
-        build,
-        tile: None,
-        updates: false,
-        smooth: true,
-    };
-    [
-        case("attention, window, rotary and relative bias", positions),
-        case("attention, one query with a relative bias", one_query),
-        case("attention, gradient of a bias", |rig| {
-            pairwise(rig, Implementation::Fused)
-        }),
-        case("softmax, gradient of a bias", |rig| {
-            pairwise(rig, Implementation::Unfused)
-        }),
-    ]
-}
-
 /// Two layers with joined projections, which share a table that is a product.
-fn positions(rig: &mut Rig) -> Result<Tensor> {
+pub fn positions(rig: &mut Rig) -> Result<Tensor> {
     let sequences = rig.sequences(130..=150);
     let mut x = rig.vectors(sequences, 4 * 8)?;
     let buckets = rig.variable(Shape::fixed(2 * 9 + 1, 4))?;
@@ -42,7 +21,7 @@ fn positions(rig: &mut Rig) -> Result<Tensor> {
 }
 
 /// The CPU takes its shortcut. The query stands at the last key.
-fn one_query(rig: &mut Rig) -> Result<Tensor> {
+pub fn one_query(rig: &mut Rig) -> Result<Tensor> {
     let sequences = rig.sequences(20..=38);
     let x = rig.vectors(sequences, 8)?;
     let query = rig.variable(Shape::matrix(rig.graph.examples(), 8))?;
@@ -55,7 +34,7 @@ fn one_query(rig: &mut Rig) -> Result<Tensor> {
 }
 
 /// A matrix for each head, which the examples share.
-fn pairwise(rig: &mut Rig, implementation: Implementation) -> Result<Tensor> {
+pub fn pairwise(rig: &mut Rig, implementation: Implementation) -> Result<Tensor> {
     let (queries, keys) = (rig.sequences(20..=36), rig.sequences(50..=90));
     let bias = rig.variable(Shape {
         blocks: Dim::fixed(2),
