@@ -47,7 +47,7 @@ def ways(case: Case, may_compile: bool) -> list[str]:
     kind, on_cuda = case.work["kind"], case.device.type == "cuda"
     if kind in ("command", "first_step"):
         return ["graphs" if on_cuda and kind == "command" else ""]
-    found = ["unpadded", ""] if case.work.get("mask") == "ragged" else [""]
+    found = {"ragged": ["unpadded", ""], "window": ["blocks", ""]}.get(case.work.get("mask"), [""])
     if case.device.type == "cpu" and kind != "attention" and torch.backends.mkldnn.is_available():
         found.insert(0, "oneDNN")
     if kind == "step" and case.details["architecture"]["kind"] == "attention":

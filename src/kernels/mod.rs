@@ -29,7 +29,7 @@ mod trial;
 mod tuning;
 mod work;
 
-pub use attention::{AttentionCall, AttentionGradients, Lengths, View};
+pub use attention::{AttentionCall, AttentionForward, AttentionGradients, Lengths, View};
 pub use device::{KernelOptions, Kernels};
 pub use tile::TileSize;
 pub use work::{Part, Work};

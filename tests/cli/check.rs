@@ -118,6 +118,10 @@ mod with_a_broken_kernel {
             "combine_heads" | "softmax" | "softmax_backward" | "split_heads" => {
                 "split heads, softmax, combine heads"
             }
+            "attention_d_bias" | "attention_rotary" | "diagonal_sums" => {
+                "attention, window, rotary and relative bias"
+            }
+            "bias_gradient" => "softmax, gradient of a bias",
             "cross_entropy" => "cross-entropy",
             "binary_cross_entropy" => "loss of several labels",
             "squared_error" => "loss of a number",

@@ -84,7 +84,7 @@ fn shapes(device: &Device) -> Outcome {
         attend(own.mask(crosswise), one),
         &["mask [longest, longest2]", "longest, longest]"],
     );
-    refuses(attend(own.bias(learned), one), &["bias has no gradient"]);
+    refuses(attend(own.mask(learned), one), &["mask has no gradient"]);
 
     refuses(
         Session::with_weights(device, graph, Weights::new()),

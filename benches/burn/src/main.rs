@@ -55,6 +55,7 @@ impl Peer {
             }
             Request::Ways { folder } => match self.open(folder)?.work {
                 Work::Attention { mask, .. } if mask == "ragged" => json!(["unpadded", ""]),
+                Work::Attention { mask, .. } if mask == "window" || mask == "rotary" => json!([]),
                 Work::Other => json!([]),
                 _ => json!([""]),
             },

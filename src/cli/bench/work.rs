@@ -85,6 +85,7 @@ fn usual() -> Vec<Work> {
             all.extend([false, true].map(|backward| attention(shape, mask, backward)));
         }
     }
+    all.extend(Attention::positional().map(Work::Attention));
     all
 }
 

@@ -1,6 +1,7 @@
 //! The cases. A new op needs one here. Widths that are multiples of 4 take the kernels' vector
 //! loads, and odd ones their scalar loads.
 
+mod attention;
 mod general;
 
 use super::Case;
@@ -66,6 +67,20 @@ pub fn cases() -> Vec<Case> {
                 masked(rig, Implementation::Fused)
             })
         },
+        case(
+            "attention, window, rotary and relative bias",
+            attention::positions,
+        ),
+        case(
+            "attention, one query with a relative bias",
+            attention::one_query,
+        ),
+        case("attention, gradient of a bias", |rig| {
+            attention::pairwise(rig, Implementation::Fused)
+        }),
+        case("softmax, gradient of a bias", |rig| {
+            attention::pairwise(rig, Implementation::Unfused)
+        }),
         case("attention, one query", one_query),
         case(
             "attention, one query with its layers",
