@@ -316,7 +316,7 @@ impl Kernel {
 impl Repeatable for Kernel {
     fn step(&mut self) -> Result<()> {
         Ok(match self.trains {
-            true => self.session.backward(&self.batch),
+            true => self.session.backward_of_fixed_upstreams(&self.batch),
             false => self.session.forward(&self.batch),
         }?)
     }

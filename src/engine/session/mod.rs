@@ -188,8 +188,9 @@ impl Session {
         self.backward_of_fixed_upstreams(batch)
     }
 
-    /// [`Self::backward`], where the upstream gradients do not depend on the outputs.
-    pub(crate) fn backward_of_fixed_upstreams(&mut self, batch: &Batch) -> Result<()> {
+    /// [`Self::backward`], also under dropout, for upstream gradients that do not depend on the outputs:
+    /// those of a weighted sum of them.
+    pub fn backward_of_fixed_upstreams(&mut self, batch: &Batch) -> Result<()> {
         let step = self.training_step(batch)?;
         self.run(&step, true)
     }
