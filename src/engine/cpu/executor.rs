@@ -1,18 +1,30 @@
 //! Holds a plan's buffers, and lends them to one op at a time.
 
 use super::parallel::Venue;
-use super::{Buffer, Matrix, MatrixMut};
+use super::{Buffer, Matrix, MatrixMut, Packed};
 use crate::Result;
 use crate::engine::tensor::{Place, Plan, Step, Tensor};
 
 pub(crate) struct Executor {
     plan: Plan,
     buffers: Vec<Buffer>,
+    /// By buffer. It is the only copy of its values, so it cannot go stale.
+    fixed: Vec<Option<Fixed>>,
     venue: Venue,
 }
 
+/// A linear layer's weight that only the host changes.
+struct Fixed {
+    size: [usize; 2],
+    int8: bool,
+    /// From the first write on.
+    packed: Option<Packed>,
+}
+
 impl Executor {
-    pub fn new(plan: &Plan) -> Result<Self> {
+    /// The `fixed` weights each have a buffer to themselves, and ops take them only as [`Frame::packed`].
+    /// `int8` is that of [`Packed::new`].
+    pub fn new(plan: &Plan, fixed: &[Tensor], int8: bool) -> Result<Self> {
         // A system may grant many buffers that it cannot back together, and kill the process later.
         // It refuses a single one of their total size.
         std::hint::black_box(Buffer::new(
@@ -20,19 +32,44 @@ impl Executor {
                 .iter()
                 .fold(0, |sum, len| len.saturating_add(sum)),
         )?);
-        Ok(Self {
+        let mut executor = Self {
             buffers: plan
                 .buffers
                 .iter()
                 .map(|len| Buffer::new(*len))
                 .collect::<Result<_>>()?,
+            fixed: plan.buffers.iter().map(|_| None).collect(),
             plan: plan.clone(),
             venue: Venue::default(),
-        })
+        };
+        for weight in fixed {
+            let (buffer, width) = (plan.place(*weight).buffer, weight.width());
+            let (size, packed) = ([weight.shape.capacity() / width, width], None);
+            executor.buffers[buffer] = Buffer::default();
+            executor.fixed[buffer] = Some(Fixed { size, int8, packed });
+        }
+        Ok(executor)
     }
 
-    pub fn elements(&mut self, place: Place) -> &mut [f32] {
-        &mut self.buffers[place.buffer][place.range()]
+    /// Overwrites the start of a place, or the whole of a fixed weight.
+    pub fn write(&mut self, place: Place, values: &[f32]) {
+        match &mut self.fixed[place.buffer] {
+            Some(it) => it.packed = Some(Packed::new(Matrix::dense(values, it.size), it.int8)),
+            None => {
+                self.buffers[place.buffer][place.range()][..values.len()].copy_from_slice(values)
+            }
+        }
+    }
+
+    pub fn read(&self, place: Place) -> Vec<f32> {
+        match self.packed(place) {
+            Some(packed) => packed.unpack(),
+            None => self.buffers[place.buffer][place.range()].to_vec(),
+        }
+    }
+
+    fn packed(&self, place: Place) -> Option<&Packed> {
+        self.fixed[place.buffer].as_ref()?.packed.as_ref()
     }
 
     /// Runs a program: work that [lends](Self::lend) the buffers to one op after another.
@@ -77,6 +114,11 @@ impl<'a> Frame<'a> {
         let place = self.executor.plan.place(tensor);
         let buffer = &self.executor.buffers[place.buffer];
         Matrix::dense(&buffer[place.range()], self.step.sizes.flat(tensor.shape))
+    }
+
+    /// A weight that is held in this form, and cannot be [read](Self::read).
+    pub fn packed(&self, tensor: Tensor) -> Option<&'a Packed> {
+        self.executor.packed(self.executor.plan.place(tensor))
     }
 
     pub fn optional(&self, tensor: Option<Tensor>) -> Option<Matrix<'a>> {

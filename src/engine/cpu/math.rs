@@ -47,28 +47,71 @@ pub(crate) fn prefetch(row: &[f32]) {
     }
 }
 
+/// Adding 1.5 · 2²³ rounds to an integer, and leaves it in the low bits.
+pub(super) const ROUNDER: f32 = 12_582_912.0;
+
+/// `c₀ + c₁ x + c₂ x² + c₃ x³`. Polynomials are summed in such parts, as one long chain of
+/// multiplications would keep the processor waiting.
+#[inline(always)]
+fn cubic(x: f32, c: [f32; 4]) -> f32 {
+    (c[0] + c[1] * x) + x * x * (c[2] + c[3] * x)
+}
+
+/// 2 to the power of what was added to [`ROUNDER`].
+#[inline(always)]
+fn power_of_two(shifted: f32) -> f32 {
+    f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
+}
+
 /// `exp(x)` for `x ≤ 0`, to two units in the last place; 0 below −87.
 #[inline(always)]
 pub(crate) fn decay(x: f32) -> f32 {
-    // Adding 1.5 · 2²³ rounds to an integer, and leaves it in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
     let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
     let twos = shifted - ROUNDER;
     // ln 2 in two parts, the first of which multiplies exactly.
     let r = x - twos * (355.0 / 512.0) + twos * 2.121_944_4e-4;
-    let tail = 1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0));
-    let series = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * tail)));
-    let power = f32::from_bits(shifted.to_bits().wrapping_add(127) << 23);
-    if x < -87.0 { 0.0 } else { series * power }
+    // Taylor's series, with its term in r⁷ spread over those in r³ and r⁵.
+    let tail = cubic(r, [0.166_664_2, 1.0 / 24.0, 8.375e-3, 1.0 / 720.0]);
+    let series = 1.0 + ((r + 0.5 * (r * r)) + r * r * r * tail);
+    if x < -87.0 {
+        0.0
+    } else {
+        series * power_of_two(shifted)
+    }
 }
 
-/// The standard normal distribution at `x`, to 1e-7 (Abramowitz and Stegun, 26.2.17), and its density.
+/// The standard normal distribution at `x`, to 2e-7, and its density.
 #[inline(always)]
 pub(crate) fn normal(x: f32) -> (f32, f32) {
-    let density = 0.398_942_3 * decay(-0.5 * x * x);
-    let t = 1.0 / (1.0 + 0.231_641_9 * x.abs());
-    let high = 1.781_477_9 + t * (-1.821_256 + t * 1.330_274_4);
-    let tail = density * t * (0.319_381_53 + t * (-0.356_563_78 + t * high));
+    // Minimax fits: of the tail's log₂ up to 6, weighted by the tail, and of 2ʳ for |r| ≤ ½.
+    const SLOPE: f32 = std::f32::consts::LN_2 - 1.8e-7;
+    let (a, square) = (x.abs(), x * x);
+    let low = cubic(a, [-1.0, -1.151_106, -0.459_198_24, -0.052_533_787]);
+    let high = cubic(
+        a,
+        [
+            7.127_159_7e-3,
+            -1.919_607_9e-4,
+            -1.611_747_3e-4,
+            3.371_015_6e-5,
+        ],
+    );
+    let fourth = square * square;
+    let log = low + fourth * (high - 2.332_423e-6 * fourth);
+    let shifted = log + ROUNDER;
+    let r = log - (shifted - ROUNDER);
+    let series = (1.0 + SLOPE * r)
+        + r * r
+            * cubic(
+                r,
+                [0.240_222_42, 0.055_507_336, 9.671_518e-3, 1.326_474_2e-3],
+            );
+    let tail = if a > 8.0 {
+        0.0
+    } else {
+        series * power_of_two(shifted)
+    };
+    let density = 0.398_942_3 * decay(-0.5 * square);
     (if x < 0.0 { tail } else { 1.0 - tail }, density)
 }
 
@@ -194,4 +237,29 @@ fn combine_at<const N: usize>(
             f(start + lane, own[lane], at_lane)
         },
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_exponential_and_the_normal_distribution_keep_their_bounds() {
+        let density = |x: f64| (-0.5 * x * x).exp() / std::f64::consts::TAU.sqrt();
+        // By Simpson's rule, from where it is below 1e-50.
+        let (step, mut integral) = (1.0 / 4096.0, 0.0);
+        for x in (-16 * 4096..16 * 4096).map(|it| f64::from(it) * step) {
+            let (actual, slope) = normal(x as f32);
+            assert!((f64::from(actual) - integral).abs() < 2e-7, "{x}");
+            assert!((f64::from(slope) - density(x)).abs() < 1e-7, "{x}");
+            integral +=
+                step / 6.0 * (density(x) + 4.0 * density(x + step / 2.0) + density(x + step));
+
+            let x = -5.0 * x.abs();
+            let error = f64::from(decay(x as f32)) / x.exp() - 1.0;
+            assert!(error.abs() < 2.0 * f64::from(f32::EPSILON), "{x}");
+        }
+        assert_eq!([normal(-1e30), normal(1e30)], [(0.0, 0.0), (1.0, 0.0)]);
+        assert!(normal(f32::NAN).0.is_nan());
+    }
 }

@@ -1,19 +1,19 @@
-//! Views of matrices, and their product. All of the CPU back end's `unsafe` is here.
+//! Views of matrices. `product` multiplies them.
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use super::Buffer;
 use super::math::{LANES, map};
-use super::{Buffer, pieces};
 
 /// A matrix to read. Every element `row * row_stride + column * column_stride` is within `elements`.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Matrix<'a> {
-    elements: &'a [f32],
-    rows: usize,
-    columns: usize,
-    row_stride: usize,
-    column_stride: usize,
+    pub(super) elements: &'a [f32],
+    pub(super) rows: usize,
+    pub(super) columns: usize,
+    pub(super) row_stride: usize,
+    pub(super) column_stride: usize,
 }
 
 impl<'a> Matrix<'a> {
@@ -27,10 +27,12 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn height(self) -> usize {
         self.rows
     }
 
+    #[inline(always)]
     pub fn width(self) -> usize {
         self.columns
     }
@@ -48,6 +50,7 @@ impl<'a> Matrix<'a> {
         &self.elements[row * self.row_stride..][..self.columns]
     }
 
+    #[inline(always)]
     pub fn rows(self, rows: Range<usize>) -> Self {
         assert!(rows.start <= rows.end && rows.end <= self.rows);
         Self {
@@ -60,10 +63,12 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn columns(self, columns: Range<usize>) -> Self {
         self.transposed().rows(columns).transposed()
     }
 
+    #[inline(always)]
     pub fn transposed(self) -> Self {
         Self {
             elements: self.elements,
@@ -117,10 +122,12 @@ impl<'a> MatrixMut<'a> {
         Self::dense(&mut [], [rows, 0])
     }
 
+    #[inline(always)]
     pub fn height(&self) -> usize {
         self.rows
     }
 
+    #[inline(always)]
     pub fn width(&self) -> usize {
         self.columns
     }
@@ -176,13 +183,20 @@ impl<'a> MatrixMut<'a> {
     }
 
     /// Borrows some rows.
+    #[inline(always)]
     pub fn rows(&mut self, rows: Range<usize>) -> MatrixMut<'_> {
         self.part(rows, 0..self.columns)
     }
 
     /// Borrows some columns.
+    #[inline(always)]
     pub fn columns(&mut self, columns: Range<usize>) -> MatrixMut<'_> {
         self.part(0..self.rows, columns)
+    }
+
+    /// Borrows some rows of some columns.
+    pub fn block(&mut self, [rows, columns]: [Range<usize>; 2]) -> MatrixMut<'_> {
+        self.part(rows, columns)
     }
 
     /// Borrows the whole.
@@ -191,6 +205,7 @@ impl<'a> MatrixMut<'a> {
     }
 
     /// Private, because the caller must see to it that `self` no longer touches these elements.
+    #[inline(always)]
     fn part(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
         assert!(rows.start <= rows.end && rows.end <= self.rows);
         assert!(columns.start <= columns.end && columns.end <= self.columns);
@@ -201,49 +216,6 @@ impl<'a> MatrixMut<'a> {
             rows: rows.len(),
             columns: columns.len(),
             ..*self
-        }
-    }
-
-    /// `self = a · b · scale`, or with `accumulate`, `self += …`. It runs on the calling thread.
-    pub fn multiply(&mut self, a: Matrix, b: Matrix, scale: f32, accumulate: bool) {
-        // gemm copies a transposed right operand element by element, which a few rows cannot repay.
-        // For a result of up to 256 elements it takes dot products instead, which suit a long depth.
-        assert!(b.columns == self.columns);
-        let is_dots = a.column_stride == 1 && b.row_stride == 1;
-        if !is_dots || !(2..=48.min(a.columns / 6)).contains(&a.rows) {
-            return self.gemm(a, b, scale, accumulate);
-        }
-        for columns in pieces(b.columns, 256 / a.rows / 4 * 4) {
-            (self.columns(columns.clone())).gemm(a, b.columns(columns), scale, accumulate);
-        }
-    }
-
-    fn gemm(&mut self, a: Matrix, b: Matrix, scale: f32, accumulate: bool) {
-        assert!((a.rows, a.columns, b.columns) == (self.rows, b.rows, self.columns));
-        // SAFETY: the shapes agree, so by the two types' invariants gemm reads within `a` and `b`,
-        // and touches only this matrix's own elements, which no shared slice can overlap.
-        unsafe {
-            gemm::gemm(
-                self.rows,
-                self.columns,
-                a.columns,
-                self.first,
-                1,
-                self.stride as isize,
-                accumulate,
-                a.elements.as_ptr(),
-                a.column_stride as isize,
-                a.row_stride as isize,
-                b.elements.as_ptr(),
-                b.column_stride as isize,
-                b.row_stride as isize,
-                1.0,
-                scale,
-                false,
-                false,
-                false,
-                gemm::Parallelism::None,
-            );
         }
     }
 }

@@ -161,6 +161,11 @@ impl Op for Matmul {
         tensors![self.operands[0].0, self.operands[1].0]
     }
 
+    fn takes_packed(&self) -> Option<Tensor> {
+        let [(_, transpose_a), (b, transpose_b)] = self.operands;
+        (!transpose_a && transpose_b && !self.accumulate).then_some(b)
+    }
+
     fn formula(&self, name: &dyn Fn(Tensor) -> String) -> String {
         let [a, b] =
             (self.operands).map(|(x, transpose)| name(x) + if transpose { "ᵀ" } else { "" });
@@ -214,21 +219,43 @@ impl Op for Matmul {
 
     fn cpu(&self, frame: &mut Frame) {
         let size = self.size(|dim| frame.step.sizes.of(dim));
-        let [a, b] = self.operands.map(|(tensor, _)| frame.read(tensor));
+        let [(a, transpose_a), (b, transpose_b)] = self.operands;
+        let (a, packed) = (frame.read(a), frame.packed(b));
+        let b = frame.optional(packed.is_none().then_some(b));
         let (bias, residual) = (frame.optional(self.bias), frame.optional(self.residual));
         let slope_at = frame.optional(self.gate.slope_at());
         let mask = frame.step.mask(self.gate.site);
-        let block_of = |side: usize, block: usize| {
-            let (all, transpose) = ([a, b][side], self.operands[side].1);
-            let height = all.height() / size.blocks;
-            all.rows(block * height..(block + 1) * height)
-                .transposed_if(transpose)
-        };
 
         let c = frame.write(self.c);
         let as_column = |sums: Tensor| sums.reshaped(Shape::fixed(size.rows, 1));
         let [saved, row_sums] = [self.pre_activation, self.row_sums.map(as_column)]
             .map(|output| output.map_or(MatrixMut::unused(c.height()), |it| frame.write(it)));
+
+        // Takes a part of the product from its row and column on, and the same part of `saved`.
+        let epilogue = |[top, left]: [usize; 2], mut c: MatrixMut, mut saved: Option<MatrixMut>| {
+            let [bias, slope_at, residual] =
+                [bias, slope_at, residual].map(|it| Some(it?.columns(left..left + c.width())));
+            vectorized!(for local in 0..c.height() {
+                let (c, row) = (c.row(local), top + local);
+                if let Some(bias) = bias {
+                    zip(c, bias.row(0), |c, bias| c + bias);
+                }
+                if let Some(saved) = &mut saved {
+                    saved.row(local).copy_from_slice(c);
+                }
+                if let Some(activation) = self.activation {
+                    activation.apply(c);
+                }
+                // A product with a gate has a single block.
+                drop_row(c, mask, [0, row, left]);
+                if let Some((activation, at)) = self.gate.activation().zip(slope_at) {
+                    activation.apply_slope(c, at.row(row));
+                }
+                if let Some(residual) = residual {
+                    zip(c, residual.row(row), |c, residual| c + residual);
+                }
+            })
+        };
 
         let cost = 2 * size.depth + 20;
         for_blocks(
@@ -239,40 +266,24 @@ impl Op for Matmul {
                 for block in rows.start / size.rows..rows.end.div_ceil(size.rows) {
                     let top = block * size.rows;
                     let (start, end) = (rows.start.max(top), rows.end.min(top + size.rows));
-                    let a = block_of(0, block).rows(start - top..end - top);
-                    let b = block_of(1, block).columns(columns.clone());
-                    c.rows(start - rows.start..end - rows.start).multiply(
-                        a,
-                        b,
-                        1.0,
-                        self.accumulate,
-                    );
+                    let a = block_of(a, block, size.blocks).transposed_if(transpose_a);
+                    let a = a.rows(start - top..end - top);
+                    let (mut c, mut saved) = (c.take_rows(a.height()), saved.take_rows(a.height()));
+                    let finish = &mut |[rows, part]: [Range<usize>; 2], c: MatrixMut| {
+                        let corner = [start + rows.start, columns.start + part.start];
+                        let saved = (self.pre_activation).map(|_| saved.block([rows, part]));
+                        epilogue(corner, c, saved)
+                    };
+                    if let Some(b) = b {
+                        let b = block_of(b, block, size.blocks).transposed_if(transpose_b);
+                        c.multiply_then([a, b.columns(columns.clone())], self.accumulate, finish);
+                    } else if let Some(packed) = packed {
+                        packed.multiply_then(a, columns.start, &mut c, finish);
+                    }
                 }
                 if row_sums.width() > 0 {
-                    add_column_sums(row_sums.into_flat(), a, rows.clone());
+                    add_column_sums(row_sums.into_flat(), a, rows);
                 }
-                let [bias, slope_at, residual] =
-                    [bias, slope_at, residual].map(|it| Some(it?.columns(columns.clone())));
-                vectorized!(for (local, row) in rows.enumerate() {
-                    let c = c.row(local);
-                    if let Some(bias) = bias {
-                        zip(c, bias.row(0), |c, bias| c + bias);
-                    }
-                    if self.pre_activation.is_some() {
-                        saved.row(local).copy_from_slice(c);
-                    }
-                    if let Some(activation) = self.activation {
-                        activation.apply(c);
-                    }
-                    // A product with a gate has a single block.
-                    drop_row(c, mask, [0, row, columns.start]);
-                    if let Some((activation, at)) = self.gate.activation().zip(slope_at) {
-                        activation.apply_slope(c, at.row(row));
-                    }
-                    if let Some(residual) = residual {
-                        zip(c, residual.row(row), |c, residual| c + residual);
-                    }
-                })
             },
         );
     }
@@ -306,6 +317,11 @@ impl Op for Matmul {
             )
         }))
     }
+}
+
+fn block_of(all: Matrix, block: usize, blocks: usize) -> Matrix {
+    let height = all.height() / blocks;
+    all.rows(block * height..(block + 1) * height)
 }
 
 fn add_column_sums(sums: &mut [f32], matrix: Matrix, columns: Range<usize>) {
