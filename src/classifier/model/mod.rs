@@ -56,6 +56,8 @@ pub struct Model {
     pub temperature: f64,
     /// The names that the training file gave its columns.
     pub columns: Columns,
+    /// Whether it has been [rounded to 8 bits](Self::into_int8).
+    pub is_int8: bool,
 }
 
 /// The columns of a training file, which later files are likely to share.
@@ -90,6 +92,7 @@ impl Model {
             weights,
             temperature: 1.0,
             columns: Columns::default(),
+            is_int8: false,
         }
     }
 
@@ -121,6 +124,7 @@ impl Model {
             weights,
             temperature: self.temperature,
             columns: self.columns.clone(),
+            is_int8: self.is_int8,
         }
     }
 }

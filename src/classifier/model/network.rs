@@ -112,9 +112,12 @@ impl Network {
             Role::Predicting { implementation, .. } => (0, implementation),
             Role::Training(recipe, _) => (recipe.seed, recipe.implementation),
         };
+        // Training moves the weights off their levels.
+        model.is_int8 &= matches!(role, Role::Predicting { .. });
         let (rules, labels) = (model.task.rules(), &model.config.labels);
         rules.check(labels)?;
         let mut graph = Graph::new(capacity.examples, seed);
+        graph.is_int8 = model.is_int8;
         let sequences = graph.sequences_within(capacity.longest.max(1), capacity.tokens.max(1));
         let (inputs, summary) =
             model

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod folder;
 mod format_1;
+mod int8;
 mod replacement;
 mod spec;
 mod staged;
@@ -73,9 +74,12 @@ impl Model {
     }
 
     /// Like [`Self::load`], but also takes a pretrained encoder without a head. That has no labels
-    /// until it is [adapted](Self::adapted).
+    /// until it is [adapted](Self::adapted). As it is for training, an int8 model becomes one in f32.
     pub fn load_base(folder: &Path) -> Result<Self> {
-        Self::read_folder(folder, None)
+        Ok(Self {
+            is_int8: false,
+            ..Self::read_folder(folder, None)?
+        })
     }
 
     /// Reads only as much of a model as these texts need, which is quick however large its
@@ -93,10 +97,12 @@ impl Model {
     }
 
     fn read_folder(folder: &Path, texts: Option<&[String]>) -> Result<Self> {
-        match is_for_transformers(Folder::at(folder))? {
-            true => transformers::load(folder),
-            false => spec::load(folder, texts),
-        }
+        let model = match is_for_transformers(Folder::at(folder))? {
+            true => transformers::load(folder)?,
+            false => spec::load(folder, texts)?,
+        };
+        let is_int8 = int8::is_marked(Folder::at(folder));
+        Ok(Self { is_int8, ..model })
     }
 
     /// All its files but the weights.
@@ -108,6 +114,10 @@ impl Model {
             }
             _ => spec::describe(self),
         };
+        let files = files.and_then(|mut files| match self.is_int8 {
+            true => int8::mark(&mut files).map(|()| files),
+            false => Ok(files),
+        });
         files.map_err(|cause| Error::Invalid(format!("the model cannot be described: {cause}")))
     }
 
@@ -156,10 +166,10 @@ fn is_for_transformers(folder: Folder) -> Result<bool> {
     }
     let is_theirs = transformers::describes(folder);
     match version(folder) {
-        Ok(1..=FORMAT_VERSION) => Ok(is_theirs),
+        Ok(1..=int8::FORMAT_VERSION) => Ok(is_theirs),
         Ok(version) => Err(folder.blame(
             CONFIG,
-            format!("its format is version {version}, and this wgpu-attn reads up to {FORMAT_VERSION}; use a newer wgpu-attn"),
+            format!("its format is version {version}, and this wgpu-attn reads up to {}; use a newer wgpu-attn", int8::FORMAT_VERSION),
         )),
         Err(_) if is_theirs => Ok(true),
         Err(error) => Err(error),

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::folder::as_ours;
 use super::tensors::{self, Stored};
-use super::{CONFIG, Cause, FORMAT_VERSION, Files, Folder, Staged, WEIGHTS, format_1};
+use super::{CONFIG, Cause, FORMAT_VERSION, Files, Folder, Staged, WEIGHTS, format_1, int8};
 use crate::classifier::encoders::words::{EMBEDDING, Piece, Vocabulary, grams};
 use crate::classifier::encoders::{Features, LINEAR_TABLE, TextFeatures};
 use crate::classifier::model::{Columns, Config, Model};
@@ -120,7 +120,7 @@ pub(super) fn stage_weights(path: &Path, model: &Model) -> Result<Staged> {
     let entries = model
         .weights
         .iter()
-        .map(|(name, it)| Stored::array(name.clone(), it));
+        .flat_map(|(name, it)| Stored::weight(name.clone(), it, model.is_int8));
     let metadata = match &model.config.features {
         Features::Text(text) => Some(
             [(
@@ -171,12 +171,17 @@ fn checksum(lists: [&[Piece]; 2]) -> String {
 
 /// Tables have only the rows that were picked.
 fn decode_weights(bytes: &[u8], tables: Option<&Tables>) -> Result<Weights, Cause> {
-    let mut weights = Weights::new();
-    for (name, view) in SafeTensors::deserialize(bytes)?.tensors() {
-        let array = tensors::decode(&view, tables.and_then(|it| it.picked(&name)));
-        let array = array.and_then(|it| tensors::check_finite(&it).map(|()| it));
-        let array = array.map_err(|problem| format!("the tensor {name:?} {problem}"))?;
-        weights.insert(name, array);
+    let (file, mut weights) = (SafeTensors::deserialize(bytes)?, Weights::new());
+    for name in file
+        .names()
+        .into_iter()
+        .filter(|it| !it.ends_with(int8::SCALE))
+    {
+        let array = tensors::weight(&file, name, tables.and_then(|it| it.picked(name)));
+        let array = array
+            .transpose()
+            .map_err(|problem| format!("the tensor {name:?} {problem}"))?;
+        weights.extend(array.map(|it| (name.into(), it)));
     }
     Ok(weights)
 }
@@ -200,6 +205,7 @@ pub(super) fn decode_spec(bytes: &[u8]) -> Result<Model, Cause> {
         weights: Weights::new(),
         temperature,
         columns: spec.columns,
+        is_int8: false,
     })
 }
 

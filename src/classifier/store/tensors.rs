@@ -1,14 +1,15 @@
 //! Files of tensors, in the safetensors format.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::Path;
 
 use half::{bf16, f16};
 use memmap2::Mmap;
-use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo, TensorView};
+use safetensors::{Dtype, SafeTensors};
 
-use super::{Cause, Staged, replacement};
+use super::{Cause, Staged, int8, replacement};
 use crate::{Array, Error, Result};
 
 /// One entry of a file that is to be written.
@@ -16,12 +17,15 @@ pub(super) struct Stored<'a> {
     name: String,
     dtype: Dtype,
     shape: Vec<usize>,
-    bytes: &'a [u8],
+    bytes: Cow<'a, [u8]>,
 }
 
 impl<'a> Stored<'a> {
     pub fn array(name: String, array: &'a Array) -> Self {
-        let (shape, bytes) = (array.shape.clone(), bytemuck::cast_slice(&array.values));
+        let (shape, bytes) = (
+            array.shape.clone(),
+            bytemuck::cast_slice(&array.values).into(),
+        );
         Self {
             name,
             dtype: Dtype::F32,
@@ -30,12 +34,32 @@ impl<'a> Stored<'a> {
         }
     }
 
+    /// A model's tensor. In an int8 model, a matrix that was rounded is two entries.
+    pub fn weight(name: String, array: &'a Array, is_int8: bool) -> Vec<Self> {
+        let Some((numbers, scales)) = is_int8.then(|| int8::narrow(array)).flatten() else {
+            return vec![Self::array(name, array)];
+        };
+        let scales = Self {
+            name: name.clone() + int8::SCALE,
+            dtype: Dtype::F32,
+            shape: scales.shape,
+            bytes: bytemuck::pod_collect_to_vec(&scales.values).into(),
+        };
+        let numbers = Self {
+            name,
+            dtype: Dtype::I8,
+            shape: [&array.shape[..], &[1]].concat(),
+            bytes: bytemuck::cast_vec(numbers).into(),
+        };
+        vec![numbers, scales]
+    }
+
     pub fn bytes(name: String, bytes: &'a [u8]) -> Self {
         Self {
             name,
             dtype: Dtype::U8,
             shape: vec![bytes.len()],
-            bytes,
+            bytes: bytes.into(),
         }
     }
 }
@@ -47,13 +71,13 @@ pub(super) fn stage<'a>(
 ) -> Result<Staged> {
     let mut entries = Vec::from_iter(entries);
     // Bytes come last, so that the numbers stay aligned.
-    entries.sort_by_cached_key(|it| (it.dtype == Dtype::U8, it.name.clone()));
+    entries.sort_by_cached_key(|it| (it.dtype != Dtype::F32, it.name.clone()));
     let header = header_of(&entries, metadata).map_err(|cause| Error::file(path, cause))?;
     Staged::new(
         path,
         [&header[..]]
             .into_iter()
-            .chain(entries.iter().map(|it| it.bytes)),
+            .chain(entries.iter().map(|it| &*it.bytes)),
     )
 }
 
@@ -90,6 +114,20 @@ pub(crate) fn mapped<T>(path: &Path, decode: impl FnOnce(&[u8]) -> T) -> std::io
     Ok(decode(&unsafe { Mmap::map(&file) }?))
 }
 
+/// A model's tensor in f32, unless the file lacks it; or of a matrix, only these rows.
+pub(super) fn weight(
+    file: &SafeTensors,
+    name: &str,
+    rows: Option<&[usize]>,
+) -> Option<Result<Array, String>> {
+    let view = file.tensor(name).ok()?;
+    let array = match file.tensor(&format!("{name}{}", int8::SCALE)) {
+        Ok(scales) if view.dtype() == Dtype::I8 => int8::widen(&view, &scales, rows),
+        _ => decode(&view, rows),
+    };
+    Some(array.and_then(|it| check_finite(&it).map(|()| it)))
+}
+
 /// A tensor in f32; or of a matrix, only these rows.
 pub(super) fn decode(view: &TensorView, rows: Option<&[usize]>) -> Result<Array, String> {
     let (mut shape, mut bytes) = (view.shape().to_vec(), view.data());
@@ -115,7 +153,12 @@ pub(super) fn decode(view: &TensorView, rows: Option<&[usize]>) -> Result<Array,
 }
 
 pub(super) fn check_finite(array: &Array) -> Result<(), String> {
-    match array.values.iter().all(|it| it.is_finite()) {
+    // Without stopping early, it compiles to vectors.
+    match array
+        .values
+        .iter()
+        .fold(true, |all, it| all & it.is_finite())
+    {
         true => Ok(()),
         false => Err("holds NaN or infinity".into()),
     }
