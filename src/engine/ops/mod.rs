@@ -3,9 +3,11 @@
 mod adamw;
 mod add;
 mod attention;
+mod broadcast;
 mod cross_entropy;
 mod decision;
 mod dropout;
+mod gated;
 mod gather;
 mod gradient_norm;
 mod grids;
@@ -17,11 +19,12 @@ mod matmul;
 mod pointwise_loss;
 mod scores;
 mod selection;
+mod sequences;
 mod softmax;
 
 pub use attention::{Attended, AttentionInputs, Implementation};
-pub use gather::Pooling;
-pub(crate) use {late_decay::LateDecay, matmul::Affine};
+pub use sequences::Pooling;
+pub(crate) use {late_decay::LateDecay, layer_norm::Norm, matmul::Affine};
 
 /// A list of tensors, some of them optional.
 macro_rules! tensors {

@@ -10,6 +10,18 @@ pub struct Sequences {
     pub(crate) index: u32,
     pub(crate) longest: usize,
     pub(crate) tokens: usize,
+    /// The tokens that the graph has put before each sequence of the batch. The capacities count them.
+    pub(crate) leading: usize,
+}
+
+impl Sequences {
+    /// These, each after `count` more tokens.
+    pub(crate) fn after(mut self, count: usize, examples: usize) -> Self {
+        self.longest = self.longest.saturating_add(count);
+        self.tokens = self.tokens.saturating_add(count.saturating_mul(examples));
+        self.leading = self.leading.saturating_add(count);
+        self
+    }
 }
 
 /// An input of token ids: one id, or one bag of ids, for each token of some [`Sequences`].
@@ -84,6 +96,11 @@ impl fmt::Display for Dim {
             Count::Longest(Sequences { index: 0, .. }) => write!(f, "longest")?,
             Count::Tokens(Sequences { index, .. }) => write!(f, "tokens{}", index + 1)?,
             Count::Longest(Sequences { index, .. }) => write!(f, "longest{}", index + 1)?,
+        }
+        if let Count::Tokens(sequences) | Count::Longest(sequences) = self.count
+            && sequences.leading > 0
+        {
+            write!(f, "+{}", sequences.leading)?;
         }
         match self.times {
             1 => Ok(()),
@@ -163,7 +180,7 @@ impl Tensor {
     }
 
     /// The sequences whose tokens are its rows, if that is what they are.
-    pub(crate) fn sequences(self) -> Option<Sequences> {
+    pub fn sequences(self) -> Option<Sequences> {
         match self.shape.rows.count {
             Count::Tokens(sequences) if self.is_matrix() && self.shape.rows.times == 1 => {
                 Some(sequences)
