@@ -36,8 +36,8 @@ pub struct Options {
     #[arg(long)]
     overwrite: bool,
     /// Score the model on these labelled examples, before and after
-    #[arg(long, value_name = "FILE", num_args = 1..)]
-    test: Vec<PathBuf>,
+    #[arg(long = "test", value_name = "FILE", num_args = 1..)]
+    data: Vec<PathBuf>,
     #[command(flatten)]
     reading: Reading,
 }
@@ -47,7 +47,7 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
     let model = Model::load(&folder)?;
     let destination = claim(options, &folder)?;
     let small = model.clone().into_int8();
-    let scores = match DataFile::at_all(&options.test) {
+    let scores = match DataFile::at_all(&options.data) {
         Some(data) => Some(score([model, small.clone()], &data, options, common)?),
         None => None,
     };

@@ -1,6 +1,9 @@
 //! Models and checkpoints of each format, which every later version must open and answer alike with.
 //! Never make them again: `scripts/predict_saved_models.py` computes what the models must say.
 
+use wgpu_attn::model::Model;
+
+use super::export::assert_near_prediction;
 use super::*;
 
 #[test]
@@ -28,6 +31,28 @@ fn saved_models_still_give_their_predictions() {
         for (prediction, expected) in predictions.iter().zip(expected.lines()) {
             assert_same_prediction(prediction, &serde_json::from_str(expected).unwrap());
         }
+    }
+}
+
+/// The script multiplies the stored weights in floats, as a GPU does.
+#[test]
+fn a_saved_int8_model_still_gives_its_predictions() {
+    let desk = Desk::new();
+    desk.copy("tests/models/int8", "int8");
+    assert_eq!(desk.config("int8")["format_version"], 3);
+    let mut widened = Model::load(&desk.path("int8")).unwrap();
+    assert!(std::mem::take(&mut widened.is_int8));
+    widened.save(&desk.path("f32")).unwrap();
+    let [int8, f32] = ["int8", "f32"].map(|model| {
+        desk.run(&format!("predict {model} label_lists.csv --json"))
+            .json_lines()
+    });
+    let expected = desk.read("int8/expected.jsonl");
+    assert_eq!(expected.lines().count(), 12);
+    for (index, expected) in expected.lines().enumerate() {
+        let expected = serde_json::from_str(expected).unwrap();
+        assert_same_prediction(&f32[index], &expected);
+        assert_near_prediction(&int8[index], &expected);
     }
 }
 

@@ -2,8 +2,11 @@
 //! which could not repay transposing the right operand, or would leave most of a tile empty.
 
 use super::floats::Product;
-use super::simd::Simd;
+use super::simd::{Simd, unrolled};
 use crate::engine::cpu::{Matrix, MatrixMut};
+
+/// The columns that are summed side by side.
+const GROUP: usize = 4;
 
 /// Whether both operands run along a depth that is worth vectors.
 pub(super) fn suit([a, b]: [Matrix; 2]) -> bool {
@@ -17,25 +20,38 @@ pub(super) fn write<S: Simd>(simd: S, product: Product<Matrix>, c: &mut MatrixMu
         scale,
         accumulate,
     } = product;
-    let (columns, whole) = (b.transposed(), a.columns / S::LANES * S::LANES);
+    let columns = b.transposed();
     simd.vectorize(
         #[inline(always)]
         || {
             for row in 0..a.rows {
-                let (left, left_rest) = a.row(row).split_at(whole);
-                let left_rest = simd.load(left_rest);
-                for (column, value) in c.row(row).iter_mut().enumerate() {
-                    let (right, right_rest) = columns.row(column).split_at(whole);
-                    let mut sums = simd.splat(0.0);
-                    for (a, b) in (left.chunks_exact(S::LANES)).zip(right.chunks_exact(S::LANES)) {
-                        sums = simd.mul_add(simd.load(a), simd.load(b), sums);
+                for (index, values) in c.row(row).chunks_mut(GROUP).enumerate() {
+                    // A short group repeats its last column.
+                    let mut right = [&[][..]; GROUP];
+                    unrolled!(it < GROUP, at most 6 => {
+                        right[it] = columns.row(GROUP * index + it.min(values.len() - 1));
+                    });
+                    for (value, dot) in values.iter_mut().zip(dots(simd, a.row(row), right)) {
+                        *value = dot * scale + if accumulate { *value } else { 0.0 };
                     }
-                    if !right_rest.is_empty() {
-                        sums = simd.mul_add(left_rest, simd.load(right_rest), sums);
-                    }
-                    *value = simd.total(sums) * scale + if accumulate { *value } else { 0.0 };
                 }
             }
         },
     );
+}
+
+#[inline(always)]
+fn dots<S: Simd>(simd: S, left: &[f32], right: [&[f32]; GROUP]) -> [f32; GROUP] {
+    let (mut sums, mut totals, mut start) = ([simd.splat(0.0); GROUP], [0.0; GROUP], 0);
+    while start < left.len() {
+        let vector = simd.load(&left[start..]);
+        unrolled!(it < GROUP, at most 6 => {
+            sums[it] = simd.mul_add(vector, simd.load(&right[it][..left.len()][start..]), sums[it]);
+        });
+        start += S::LANES;
+    }
+    unrolled!(it < GROUP, at most 6 => {
+        totals[it] = simd.total(sums[it]);
+    });
+    totals
 }

@@ -87,6 +87,13 @@ static DOTS: LazyLock<Option<Dots>> = LazyLock::new(|| match (Dots::all().next()
     (dots, _) => dots,
 });
 
+impl Matrix<'_> {
+    /// A copy that is not transposed, for a right operand that several products will read.
+    pub fn copied(self, room: &mut Buffer) -> Matrix<'_> {
+        with_floats!(*FLOATS, |simd| panels::copied(simd, self, room))
+    }
+}
+
 impl MatrixMut<'_> {
     /// `self = a · b · scale`, or with `accumulate`, `self += …`. A row's bits do not depend on the others.
     pub fn multiply(&mut self, a: Matrix, b: Matrix, scale: f32, accumulate: bool) {
