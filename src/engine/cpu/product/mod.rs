@@ -176,7 +176,7 @@ impl Packed {
                     .panels(simd, elements)
                     .columns(simd, self.size[1]))
             }
-            Form::Bytes(dots, bytes) => with_dots!(*dots, |it| bytes.unpack(it.simd())).widen(),
+            Form::Bytes(dots, bytes) => with_dots!(*dots, |it| bytes.unpack(it.simd()).widen()),
         }
     }
 
