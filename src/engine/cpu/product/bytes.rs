@@ -105,7 +105,7 @@ impl Bytes {
                     let a = Matrix::dense(words, [strip.len(), pitch]).columns(0..depth);
                     multiply_strip(
                         kernel,
-                        a,
+                        [a, a.rows(0..0)],
                         b,
                         c.all(),
                         Widened {

@@ -49,7 +49,9 @@ impl<B: Right> Product<'_, B> {
                         let b = b.block(simd, [depth.clone(), columns.clone()], a.rows, right_room);
                         let mut c = c.block([rows.clone(), columns.clone()]);
                         for strip in pieces(a.rows, S::ROWS) {
-                            let (a, mut c) = (a.rows(strip.clone()), c.rows(strip.clone()));
+                            let mut c = c.rows(strip.clone());
+                            let a = [strip.clone(), strip.end..a.rows.min(strip.end + S::ROWS)]
+                                .map(|it| a.rows(it));
                             multiply_strip(simd, a, b, c.all(), Scaled { scale, adds });
                             if is_last {
                                 let done = rows.start + strip.start..rows.start + strip.end;

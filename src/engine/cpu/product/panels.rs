@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::simd::{Simd, unrolled};
-use crate::engine::cpu::math::LANES;
+use crate::engine::cpu::math::{LANES, prefetch};
 use crate::engine::cpu::{Buffer, Matrix, MatrixMut, pieces};
 
 /// A matrix cut into panels of a tile's width. Each panel's rows can be read to the end of a vector.
@@ -109,11 +109,15 @@ pub(super) fn copied<'a, S: Simd>(simd: S, a: Matrix, room: &'a mut Buffer) -> M
 
 /// Copies a matrix, transposed or not, into rows that are padded to whole vectors.
 fn copy<S: Simd>(simd: S, from: Matrix, mut to: MatrixMut) {
+    const AHEAD: usize = 8;
     simd.vectorize(
         #[inline(always)]
         || {
             if from.column_stride == 1 {
                 for row in 0..from.rows {
+                    if row + AHEAD < from.rows {
+                        prefetch(from.row(row + AHEAD));
+                    }
                     let (from, to) = (from.row(row), to.row(row));
                     for start in (0..from.len()).step_by(S::LANES) {
                         simd.store(&mut to[start..], simd.load(&from[start..]));

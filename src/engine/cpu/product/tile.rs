@@ -4,7 +4,7 @@ use prefetch_index::prefetch_index;
 
 use super::panels::Panels;
 use super::simd::{Kernel, Simd, Vector, unrolled};
-use crate::engine::cpu::math::LANES;
+use crate::engine::cpu::math::{LANES, prefetch};
 use crate::engine::cpu::{Matrix, MatrixMut, pieces};
 
 /// What the sums of a strip come to.
@@ -18,17 +18,23 @@ pub(super) trait Outcome<K: Kernel>: Copy {
     fn of(self, kernel: K, at: (usize, Self::Columns), sums: Vector<K>, old: &[f32]) -> Vector<K>;
 }
 
-/// Multiplies at most a tile's rows by all panels.
+/// Multiplies at most a tile's rows by all panels, and meanwhile fetches the rows that come `next`.
 #[inline(always)]
 pub(super) fn multiply_strip<K: Kernel>(
     kernel: K,
-    a: Matrix,
+    [a, next]: [Matrix; 2],
     b: Panels,
     mut c: MatrixMut,
     outcome: impl Outcome<K>,
 ) {
     let width = K::Simd::WIDTH;
+    let panels = c.width().div_ceil(width);
     for (index, columns) in pieces(c.width(), width).enumerate() {
+        // The processor foresees short or transposed rows by itself.
+        if next.column_stride == 1 && next.columns >= 256 {
+            let own = (index..next.rows).step_by(panels);
+            own.for_each(|row| prefetch(next.row(row)));
+        }
         let vectors = columns.len().div_ceil(K::Simd::LANES);
         let tile = Tile {
             a,
