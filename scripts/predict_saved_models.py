@@ -33,6 +33,8 @@ class SavedEncoder:
         self.config: dict[str, Any] = json.loads(self.read("config.json"))
         tensors = load_file(self.folder / "model.safetensors")
         self.weights = {key: tensor.double() for key, tensor in tensors.items()}
+        for key in [it for it in tensors if tensors[it].dtype == torch.int8]:
+            self.weights[key] = (tensors[key][..., 0] * tensors[f"{key}.scale"]).double()
         self.attention: list[Tensor] = []
 
     def read(self, name: str) -> str:
@@ -245,8 +247,9 @@ def main() -> None:
     lines = [series.predict_filtered(it) for it in read_series("waves.ts")]
     (series.folder / "expected.jsonl").write_text("".join(lines))
     with (TESTS / "inputs" / "label_lists.csv").open(encoding="utf-8") as file:
-        linear = SavedEncoder("linear-path")
-        lines = [linear.predict_with_grams(row["text"]) for row in csv.DictReader(file)]
+        texts = [row["text"] for row in csv.DictReader(file)]
+    for linear in map(SavedEncoder, ("linear-path", "int8")):
+        lines = [linear.predict_with_grams(it) for it in texts]
         (linear.folder / "expected.jsonl").write_text("".join(lines))
     with (TESTS / "inputs" / "tagged.csv").open(encoding="utf-8") as file:
         pairs = [(row["subject"], row["body"]) for row in csv.DictReader(file)]

@@ -154,7 +154,7 @@ fn foreign_and_inconsistent_files_are_refused() {
     for (pointer, value, said) in [
         ("", json!({"name": "other"}), "not wgpu-attn's"),
         ("", json!({"model_type": "other"}), "not supported"),
-        ("/format_version", json!(3), "version 3"),
+        ("/format_version", json!(4), "version 4"),
         ("/labels", json!([]), "no classes"),
         ("/labels", json!(["a", "b", "c"]), "classifier.weight"),
         ("/task/kind", json!("regression"), "mean"),

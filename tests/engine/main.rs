@@ -18,6 +18,7 @@ mod operations;
 mod ops;
 mod own_device;
 mod own_loss;
+mod packing;
 mod pretrained;
 mod profile;
 mod reference;
@@ -47,6 +48,7 @@ fn main() -> std::process::ExitCode {
     ops::add(&mut suite);
     own_device::add(&mut suite);
     own_loss::add(&mut suite);
+    packing::add(&mut suite);
     pretrained::add(&mut suite);
     profile::add(&mut suite);
     resume::add(&mut suite);

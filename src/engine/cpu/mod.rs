@@ -2,9 +2,11 @@
 
 mod buffer;
 mod executor;
+pub(crate) mod int8;
 pub(crate) mod math;
 mod matrix;
 mod parallel;
+mod product;
 mod sums;
 
 pub(crate) use buffer::Buffer;
@@ -12,4 +14,5 @@ pub(crate) use executor::{Executor, Frame};
 pub(crate) use math::vectorized;
 pub(crate) use matrix::{Matrix, MatrixMut};
 pub(crate) use parallel::{for_bands, for_blocks, for_rows, for_tasks, pieces};
+pub(crate) use product::Packed;
 pub(crate) use sums::add_rows;

@@ -21,6 +21,11 @@ pub(crate) trait Op: Send + Sync {
         Vec::new()
     }
 
+    /// An input that the CPU may give it as [`Frame::packed`].
+    fn takes_packed(&self) -> Option<Tensor> {
+        None
+    }
+
     /// Whether its shaders move whole quads wherever a tensor's width allows.
     fn moves_quads(&self) -> bool {
         true

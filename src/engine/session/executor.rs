@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use crate::engine::graph::Op;
+use crate::engine::graph::{Graph, Op};
 use crate::engine::profile::Probe;
 use crate::engine::tensor::{Place, Plan, Step};
 use crate::engine::{cpu, gpu};
@@ -15,7 +15,8 @@ pub(super) enum Executor {
 }
 
 impl Executor {
-    pub fn new(device: &Device, plan: &Plan, ops: &[Box<dyn Op>]) -> Result<Self> {
+    pub fn new(device: &Device, plan: &Plan, graph: &Graph) -> Result<Self> {
+        let ops = &graph.ops;
         // Further inputs are biases, residuals and saved values.
         let shapes = ops.iter().map(|op| {
             Vec::from_iter(op.inputs().iter().take(2).map(|it| it.to_string())).join(" ")
@@ -25,7 +26,8 @@ impl Executor {
             .as_ref()
             .map(|it| Probe::new(it, shapes.collect()));
         let Some(gpu) = device.gpu() else {
-            return Ok(Self::Cpu(cpu::Executor::new(plan)?, probe));
+            let cpu = cpu::Executor::new(plan, &graph.fixed_weights(plan), graph.is_int8)?;
+            return Ok(Self::Cpu(cpu, probe));
         };
         let uses = Vec::from_iter(ops.iter().map(|op| gpu::Uses {
             inputs: op.inputs(),
@@ -76,7 +78,7 @@ impl Executor {
     /// Overwrites the start of a place.
     pub fn write(&mut self, place: Place, values: &[f32]) -> Result<()> {
         match self {
-            Self::Cpu(cpu, _) => cpu.elements(place)[..values.len()].copy_from_slice(values),
+            Self::Cpu(cpu, _) => cpu.write(place, values),
             Self::Gpu(gpu) => gpu.write(place, values)?,
         }
         Ok(())
@@ -88,7 +90,7 @@ impl Executor {
 
     pub fn start_reading(&mut self, place: Place) -> Result<Pending> {
         Ok(match self {
-            Self::Cpu(cpu, _) => Pending::Cpu(cpu.elements(place).to_vec()),
+            Self::Cpu(cpu, _) => Pending::Cpu(cpu.read(place)),
             Self::Gpu(gpu) => Pending::Gpu(Box::new(gpu.read(place)?)),
         })
     }

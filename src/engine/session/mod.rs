@@ -6,6 +6,7 @@ mod flow;
 mod inputs;
 mod interrupt;
 mod own_loss;
+mod packing;
 mod readback;
 mod sentinel;
 mod tables;
@@ -128,7 +129,7 @@ impl Session {
 
         let plan = Plan::new(&graph, guard, device.gpu().is_some());
         let mut session = Self {
-            executor: Executor::new(device, &plan, &graph.ops)?,
+            executor: Executor::new(device, &plan, &graph)?,
             interrupt: device.interrupt.clone(),
             tables,
             scored: vec![0; graph.totals.len()],
