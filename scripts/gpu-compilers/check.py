@@ -25,9 +25,11 @@ TIERS = {
 # All rows of the benchmark. One process could not take them all, as the stand-in for AMD's kernel
 # driver runs out of memory.
 PARTS = [
-    ["--only", "MiniLM", "--skip", "untuned"],
+    ["--only", "MiniLM", "--skip", "untuned", "--skip", "int8"],
     ["--only", "MiniLM step, "],
-    ["--skip", "MiniLM"],
+    ["--only", "ModernBERT"],
+    ["--only", "MPNet"],
+    ["--skip", "MiniLM", "--skip", "ModernBERT", "--skip", "MPNet"],
 ]
 
 

@@ -12,6 +12,9 @@ use crate::{Device, Implementation, Result};
 /// A batch has up to this many examples, and up to this many tokens unless one example has more.
 const BATCH_EXAMPLES: usize = 128;
 const BATCH_TOKENS: usize = 4096;
+/// On the CPU it has fewer where the widest activation would have more values than this, and leave the cache.
+const CACHED_VALUES: usize = 3 << 19;
+const FEWEST_TOKENS: usize = 1024;
 /// Fewer outputs are decoded sooner than a thread wakes.
 const OUTPUTS_A_TASK: usize = 1 << 14;
 /// Calibration fits few numbers, so a sample with this many outputs is enough.
@@ -123,10 +126,15 @@ impl Predictor {
 }
 
 fn network_for(device: &Device, model: Model, longest: usize) -> Result<Network> {
+    let cached = CACHED_VALUES / model.config.architecture.widest().max(1);
+    let tokens = match device.gpu() {
+        Some(_) => BATCH_TOKENS,
+        None => cached.clamp(FEWEST_TOKENS, BATCH_TOKENS),
+    };
     let capacity = Capacity {
         examples: BATCH_EXAMPLES,
         longest,
-        tokens: longest.max(BATCH_TOKENS),
+        tokens: longest.max(tokens),
     };
     ensure!(!model.weights.is_empty(), "the model's tensors are missing");
     let role = Role::Predicting {

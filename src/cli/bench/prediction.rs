@@ -106,17 +106,12 @@ impl Prediction {
     }
 
     fn on(self, device: &Device, model: Saved, texts: Vec<String>) -> Result<Predicting> {
-        let model = if self.int8 { in_int8(model)? } else { model };
+        let model = if self.int8 { model.into_int8() } else { model };
         Ok(Predicting {
             predictor: Predictor::new(device, model)?,
             texts: Inputs::Texts(texts),
         })
     }
-}
-
-/// What `export --int8` makes of a model.
-fn in_int8(model: Saved) -> Result<Saved> {
-    Ok(model)
 }
 
 /// A model, and texts to ask it about.

@@ -170,9 +170,14 @@ fn info(name: &str, model: &Model, precision: Precision, limits: Limits, batch: 
     let by_id = Map::from_iter(labels().map(|(id, label)| (id.to_string(), json!(label))));
     let by_label = Map::from_iter(labels().map(|(id, label)| (label.clone(), json!(id))));
     let max_len = model.config.features.max_len();
+    let dtype = match precision {
+        _ if model.is_int8 => "int8",
+        Precision::F16 => "float16",
+        _ => "float32",
+    };
     json!({
         "model_id": name,
-        "model_dtype": if precision == Precision::F16 { "float16" } else { "float32" },
+        "model_dtype": dtype,
         "model_type": {"classifier": {"id2label": by_id, "label2id": by_label}},
         "task": model.task.name(),
         "max_concurrent_requests": limits.connections,
