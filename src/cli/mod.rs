@@ -11,6 +11,7 @@ mod draw;
 mod eval;
 mod examples;
 mod explain;
+mod export;
 mod input;
 mod notes;
 mod opening;
@@ -63,6 +64,9 @@ enum Command {
     /// Show a model's data flow with every shape, and its attention for one input
     #[command(after_help = examples::EXPLAIN)]
     Explain(explain::Options),
+    /// Write a model in 8 bits, which is smaller and faster
+    #[command(after_help = export::EXAMPLES)]
+    Export(export::Options),
     /// List the GPU adapters, and say which one `auto` picks
     #[command(after_help = examples::DEVICES)]
     Devices,
@@ -119,6 +123,7 @@ pub fn run() -> ExitCode {
         Command::Predict(options) => predict::run(&options, &common),
         Command::Serve(options) => serve::run(&options, &common),
         Command::Explain(options) => explain::run(&options, &common),
+        Command::Export(options) => export::run(&options, &common),
         Command::Check(options) => check::run(&options, &common),
         Command::Bench(options) => bench::run(&options, &common),
         Command::Devices => devices::run(&common),

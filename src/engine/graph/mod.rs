@@ -35,6 +35,8 @@ use crate::kernels::dropout::check_rate;
 pub struct Graph {
     id: u32,
     pub(crate) seed: u64,
+    /// Whether the CPU multiplies in int8 by the fixed weights that are exact in it.
+    pub(crate) is_int8: bool,
     pub(crate) inputs: Inputs,
     pub(crate) slots: Vec<Slot>,
     pub(crate) ops: Vec<Box<dyn Op>>,
@@ -96,6 +98,7 @@ impl Graph {
         Self {
             id,
             seed,
+            is_int8: false,
             inputs: Inputs {
                 most_examples: batch_size,
                 ..Inputs::default()

@@ -6,6 +6,7 @@ mod flow;
 mod inputs;
 mod interrupt;
 mod own_loss;
+mod packing;
 mod readback;
 mod sentinel;
 mod tables;
@@ -128,7 +129,7 @@ impl Session {
 
         let plan = Plan::new(&graph, guard, device.gpu().is_some());
         let mut session = Self {
-            executor: Executor::new(device, &plan, &graph.ops)?,
+            executor: Executor::new(device, &plan, &graph)?,
             interrupt: device.interrupt.clone(),
             tables,
             scored: vec![0; graph.totals.len()],
@@ -188,8 +189,9 @@ impl Session {
         self.backward_of_fixed_upstreams(batch)
     }
 
-    /// [`Self::backward`], where the upstream gradients do not depend on the outputs.
-    pub(crate) fn backward_of_fixed_upstreams(&mut self, batch: &Batch) -> Result<()> {
+    /// [`Self::backward`], also under dropout, for upstream gradients that do not depend on the outputs:
+    /// those of a weighted sum of them.
+    pub fn backward_of_fixed_upstreams(&mut self, batch: &Batch) -> Result<()> {
         let step = self.training_step(batch)?;
         self.run(&step, true)
     }

@@ -97,6 +97,7 @@ pub(super) fn interpret(folder: Folder) -> Result<Model> {
         weights: Weights::new(),
         temperature,
         columns,
+        is_int8: false,
     })
 }
 
@@ -174,7 +175,7 @@ pub(super) fn stage_weights(path: &Path, model: &Model, encoder: &Pretrained) ->
     }
     let entries = arrays
         .iter()
-        .map(|(name, it)| Stored::array(name.clone(), it));
+        .flat_map(|(name, it)| Stored::weight(name.clone(), it, model.is_int8));
     tensors::stage(path, entries, Some([("format".into(), "pt".into())].into()))
 }
 

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use safetensors::SafeTensors;
-use safetensors::tensor::TensorView;
 
 use crate::classifier::encoders::Pretrained;
 use crate::classifier::encoders::bert::Entry;
 use crate::classifier::store::{Folder, WEIGHTS, tensors};
-use crate::{Error, Result, Weights};
+use crate::{Array, Error, Result, Weights};
 
 /// Stands in the place of [`WEIGHTS`], and names the shard of each tensor.
 pub(crate) const INDEX: &str = "model.safetensors.index.json";
@@ -99,12 +98,13 @@ fn take(
             .into_iter()
             .flatten();
         let mut names = names.flat_map(|it| [it.into(), as_in_old_files(it)]);
-        names.find_map(|name| file.tensor(&name).ok())
+        names.find_map(|name| tensors::weight(&file, &name, None))
     };
     for entry in std::mem::take(missing) {
         match find(&entry.theirs) {
-            Some(view) => {
-                let values = decode(&view, &entry.shape).map_err(|it| unusable(&entry, &it))?;
+            Some(array) => {
+                let values = array.and_then(|it| values_of(it, &entry.shape));
+                let values = values.map_err(|it| unusable(&entry, &it))?;
                 weights.extend(entry.split(values));
             }
             None => missing.push(entry),
@@ -113,12 +113,11 @@ fn take(
     Ok(())
 }
 
-fn decode(view: &TensorView, shape: &[usize]) -> Result<Vec<f32>, String> {
-    if view.shape() != shape {
-        return Err(format!("has the shape {:?}, not {shape:?}", view.shape()));
+fn values_of(array: Array, shape: &[usize]) -> Result<Vec<f32>, String> {
+    match array.shape == shape {
+        true => Ok(array.values),
+        false => Err(format!("has the shape {:?}, not {shape:?}", array.shape)),
     }
-    let array = tensors::decode(view, None)?;
-    tensors::check_finite(&array).map(|()| array.values)
 }
 
 fn unusable(entry: &Entry, problem: &str) -> String {

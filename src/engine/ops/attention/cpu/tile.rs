@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::engine::cpu::math::{LANES, Lanes, decay, lanes, prefetch, zip};
+use crate::engine::cpu::math::{LANES, Lanes, decay, lanes, zip};
 use crate::engine::cpu::{Buffer, Matrix, MatrixMut};
 use crate::engine::ops::scores::weight;
 use crate::kernels::dropout::Mask;
@@ -31,20 +31,10 @@ impl Tile {
     /// `rows` as columns, for [`Self::fill`]. The matmul would copy them for every tile of keys, unless
     /// they are very few.
     pub fn transpose<'a>(&'a mut self, rows: Matrix<'a>) -> Matrix<'a> {
-        if rows.height() <= LANES {
+        if rows.height() <= 2 {
             return rows.transposed();
         }
-        (self.keys, self.queries) = (0..rows.width(), rows.height());
-        let [height, pitch] = self.padded();
-        let room = self.room.scratch(height * pitch);
-        // A head's rows lie far apart, and this is where they are first read.
-        (0..self.queries).for_each(|query| prefetch(rows.row(query)));
-        for query in 0..self.queries {
-            for (line, value) in room.chunks_exact_mut(pitch).zip(rows.row(query)) {
-                line[query] = *value;
-            }
-        }
-        self.matrix()
+        rows.transposed().copied(&mut self.room)
     }
 
     pub fn matrix(&self) -> Matrix<'_> {
