@@ -65,7 +65,7 @@ fn a_preview_has_the_columns_even_if_they_cannot_be_chosen() {
 #[test]
 fn a_zip_holds_the_files_that_are_saved() {
     let in_shards = "../fixtures/pretrained/modernbert";
-    for name in ["text", "series", "pretrained-number", in_shards] {
+    for name in ["text", "series", "int8", "pretrained-number", in_shards] {
         let model = Model::load(&saved(name)).unwrap();
         assert_eq!(
             Model::from_files(name, files_in(&saved(name))).unwrap(),

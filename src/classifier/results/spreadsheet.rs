@@ -84,7 +84,7 @@ impl Spreadsheet {
                 cells.push((format!("probability_{name}"), probability));
             }
         } else {
-            for (rank, (label, share)) in (1..=self.top_k.unwrap_or(1)).zip(prediction.ranked()) {
+            for (rank, (label, share)) in (1..).zip(prediction.likeliest(self.top_k.unwrap_or(1))) {
                 cells.push((numbered("label", rank), text(&Answer::Label(label))));
                 cells.push((numbered("probability", rank), decimal(share)));
             }
