@@ -69,7 +69,7 @@ mod classifier;
 mod portability;
 
 #[cfg(feature = "classifier")]
-pub use classifier::{files, fit, report};
+pub use classifier::{files, fit, report, results};
 
 /// Examples as a model takes them: the built-in task, and users' texts and vectors.
 #[cfg(feature = "classifier")]

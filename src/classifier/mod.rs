@@ -9,6 +9,7 @@ mod linear;
 pub(crate) mod model;
 pub(crate) mod recipe;
 pub mod report;
+pub mod results;
 pub(crate) mod store;
 pub(crate) mod tasks;
 pub(crate) mod train;

@@ -8,9 +8,10 @@ use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 use wgpu_attn::FutureExt;
 use wgpu_attn::fit::{Audit, Findings, Suspect};
+use wgpu_attn::results::{numbered, write_csv};
 
 use super::notes::Notes;
-use super::output::cells::{excerpts, numbered, write_csv};
+use super::output::cells::excerpts;
 use super::output::{column, note, percent, say};
 use super::train::{Choices, Watcher};
 use super::{Common, scores};

@@ -1,6 +1,5 @@
 //! The command line, one file a command. Results go to standard output, and notes to standard error.
 
-mod answers;
 mod audit;
 mod bench;
 mod check;
@@ -28,6 +27,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand};
 use wgpu_attn::DeviceChoice;
+use wgpu_attn::results::answers;
 
 use output::note;
 

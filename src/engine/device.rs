@@ -157,6 +157,12 @@ impl Device {
         self.gpu().map(|gpu| gpu.kernels.device.adapter_info())
     }
 
+    /// Frees a GPU's buffers now, where a browser would wait until it collects garbage. Its clones and
+    /// their sessions fail from then on.
+    pub fn destroy(&self) {
+        (self.gpu.iter()).for_each(|gpu| gpu.kernels.device.destroy());
+    }
+
     /// The precision in use.
     pub fn precision(&self) -> Precision {
         match self.gpu().is_some_and(|gpu| gpu.kernels.uses_f16()) {

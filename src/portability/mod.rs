@@ -9,6 +9,7 @@ use std::{env, fs, path::Path};
 
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
+use rayon::prelude::*;
 
 use crate::Tier;
 use crate::kernels::Fragment;
@@ -68,16 +69,16 @@ fn the_f16_tier_translates() -> Outcome {
 fn for_each_variant(
     tier: Tier,
     fragment: Option<Fragment>,
-    test: impl Fn(&Variant, &naga::Module) -> Outcome,
+    test: impl Fn(&Variant, &naga::Module) -> Outcome + Sync,
 ) -> Outcome {
     let variants = variants::of(tier, fragment)?;
     println!("{tier} {fragment:?}: {} variants", variants.len());
-    for variant in variants {
+    let translate = |variant: &Variant| {
         let module = naga::front::wgsl::parse_str(&variant.wgsl)?;
-        let outcome = registers::check(&module).and_then(|()| test(&variant, &module));
-        outcome.map_err(|error| format!("{}: {error}", variant.name))?;
-    }
-    Ok(())
+        registers::check(&module).and_then(|()| test(variant, &module))
+    };
+    let named = |it: &Variant| translate(it).map_err(|error| format!("{}: {error}", it.name));
+    Ok(variants.par_iter().try_for_each(named)?)
 }
 
 /// All functions, entry points included.

@@ -2,6 +2,7 @@
 
 mod columns;
 mod formats;
+mod in_memory;
 mod samples;
 mod series;
 mod streaming;

@@ -188,7 +188,7 @@ impl Run {
         let described = model.describe()?;
         let files = (described.iter().chain(own))
             .map(|(name, bytes)| Stored::bytes(format!("{FILE}{name}"), bytes));
-        tensors::stage(
+        tensors::stage::<Staged>(
             path,
             arrays.chain(files),
             Some([(HEADERS[1].into(), header)].into()),

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod folder;
 mod format_1;
+mod held;
 mod int8;
 mod replacement;
 mod spec;
@@ -53,24 +54,24 @@ impl Model {
     /// However that fails, and wherever the process is killed, [`Self::load`] then finds the model that
     /// was there or this one, whole.
     pub fn save(&self, folder: &Path) -> Result<()> {
+        let stage_weights = |next: &Path| self.weights_file(&next.join(WEIGHTS));
+        replacement::replace(folder, &self.describe()?, stage_weights)
+    }
+
+    fn weights_file<W: held::Written>(&self, path: &Path) -> Result<W> {
         for (name, array) in &self.weights {
             let blame = |problem| Error::Invalid(format!("the tensor {name:?} {problem}"));
             tensors::check_finite(array).map_err(blame)?;
         }
-        replacement::replace(folder, &self.describe()?, |next| {
-            let path = next.join(WEIGHTS);
-            match &self.config.architecture {
-                Architecture::Pretrained(encoder) => {
-                    transformers::stage_weights(&path, self, encoder)
-                }
-                _ => spec::stage_weights(&path, self),
-            }
-        })
+        match &self.config.architecture {
+            Architecture::Pretrained(encoder) => transformers::stage_weights(path, self, encoder),
+            _ => spec::stage_weights(path, self),
+        }
     }
 
     /// Reads what [`Self::save`] wrote, or a BERT-family classifier that `transformers` saved.
     pub fn load(folder: &Path) -> Result<Self> {
-        Self::read_folder(folder, None)?.with_head(folder)
+        Self::read_folder(Folder::at(folder), None)?.with_head(folder)
     }
 
     /// Like [`Self::load`], but also takes a pretrained encoder without a head. That has no labels
@@ -78,14 +79,14 @@ impl Model {
     pub fn load_base(folder: &Path) -> Result<Self> {
         Ok(Self {
             is_int8: false,
-            ..Self::read_folder(folder, None)?
+            ..Self::read_folder(Folder::at(folder), None)?
         })
     }
 
     /// Reads only as much of a model as these texts need, which is quick however large its
     /// vocabulary is. The result is right for no other text.
     pub fn load_for(folder: &Path, texts: &[String]) -> Result<Self> {
-        Self::read_folder(folder, Some(texts))?.with_head(folder)
+        Self::read_folder(Folder::at(folder), Some(texts))?.with_head(folder)
     }
 
     fn with_head(self, folder: &Path) -> Result<Self> {
@@ -96,12 +97,12 @@ impl Model {
         }
     }
 
-    fn read_folder(folder: &Path, texts: Option<&[String]>) -> Result<Self> {
-        let model = match is_for_transformers(Folder::at(folder))? {
+    fn read_folder(folder: Folder, texts: Option<&[String]>) -> Result<Self> {
+        let model = match is_for_transformers(folder)? {
             true => transformers::load(folder)?,
             false => spec::load(folder, texts)?,
         };
-        let is_int8 = int8::is_marked(Folder::at(folder));
+        let is_int8 = int8::is_marked(folder);
         Ok(Self { is_int8, ..model })
     }
 

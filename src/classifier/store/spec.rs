@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::folder::as_ours;
 use super::tensors::{self, Stored};
-use super::{CONFIG, Cause, FORMAT_VERSION, Files, Folder, Staged, WEIGHTS, format_1, int8};
+use super::{CONFIG, Cause, FORMAT_VERSION, Files, Folder, WEIGHTS, format_1, held::Written, int8};
 use crate::classifier::encoders::words::{EMBEDDING, Piece, Vocabulary, grams};
 use crate::classifier::encoders::{Features, LINEAR_TABLE, TextFeatures};
 use crate::classifier::model::{Columns, Config, Model};
@@ -116,7 +116,7 @@ pub(super) fn describe(model: &Model) -> Result<Files, Cause> {
     Ok(files)
 }
 
-pub(super) fn stage_weights(path: &Path, model: &Model) -> Result<Staged> {
+pub(super) fn stage_weights<W: Written>(path: &Path, model: &Model) -> Result<W> {
     let entries = model
         .weights
         .iter()
@@ -147,8 +147,8 @@ pub(super) fn interpret(
     Ok((model, Some(tables)))
 }
 
-pub(super) fn load(path: &Path, texts: Option<&[String]>) -> Result<Model> {
-    let (folder, path) = (Folder::at(path), path.join(WEIGHTS));
+pub(super) fn load(folder: Folder, texts: Option<&[String]>) -> Result<Model> {
+    let path = folder.path.join(WEIGHTS);
     let (model, table) = interpret(folder, texts)?;
     let read = |bytes: &[u8]| {
         let (_, layout) = SafeTensors::read_metadata(bytes)?;
@@ -157,7 +157,7 @@ pub(super) fn load(path: &Path, texts: Option<&[String]>) -> Result<Model> {
         }
         decode_weights(bytes, table.as_ref()).map(Ok)
     };
-    let weights = as_ours(&path, tensors::mapped(&path, read))??;
+    let weights = as_ours(&path, folder.mapped(WEIGHTS, read))??;
     Ok(Model { weights, ..model })
 }
 

@@ -9,7 +9,7 @@ use memmap2::Mmap;
 use safetensors::tensor::{Metadata, TensorInfo, TensorView};
 use safetensors::{Dtype, SafeTensors};
 
-use super::{Cause, Staged, int8, replacement};
+use super::{Cause, held::Written, int8, replacement};
 use crate::{Array, Error, Result};
 
 /// One entry of a file that is to be written.
@@ -64,16 +64,16 @@ impl<'a> Stored<'a> {
     }
 }
 
-pub(super) fn stage<'a>(
+pub(super) fn stage<'a, W: Written>(
     path: &Path,
     entries: impl IntoIterator<Item = Stored<'a>>,
     metadata: Option<HashMap<String, String>>,
-) -> Result<Staged> {
+) -> Result<W> {
     let mut entries = Vec::from_iter(entries);
     // Bytes come last, so that the numbers stay aligned.
     entries.sort_by_cached_key(|it| (it.dtype != Dtype::F32, it.name.clone()));
     let header = header_of(&entries, metadata).map_err(|cause| Error::file(path, cause))?;
-    Staged::new(
+    W::of(
         path,
         [&header[..]]
             .into_iter()

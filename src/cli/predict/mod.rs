@@ -1,7 +1,6 @@
 //! `wgpu-attn predict`
 
 mod printer;
-mod tally;
 
 use std::io::{self, BufWriter, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -11,6 +10,7 @@ use clap::Args;
 use wgpu_attn::data::Features;
 use wgpu_attn::files::{Chunk, DataFile, ReadOptions, stream_records};
 use wgpu_attn::model::Model;
+use wgpu_attn::results::Tally;
 use wgpu_attn::{Device, DeviceChoice, FutureExt};
 
 use super::Common;
@@ -19,7 +19,6 @@ use super::notes::{locate, note_all, with_options};
 use super::opening::TierOption;
 use super::output::note;
 use printer::{Format, Printer};
-use tally::Tally;
 
 /// The most of the head's outputs that are held at once.
 const OUTPUTS_AT_ONCE: usize = 1 << 20;
@@ -120,14 +119,14 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
             };
             note_all(unknown.into_iter());
         }
-        tally.add(features, &chunk, &data, cut);
+        note_all(tally.add(features, &chunk, &data, cut).into_iter());
         for records in Vec::from_iter(0..data.len()).chunks(at_once) {
             let predictions = predictor.predict(&data.subset(records)).block_on();
             let predictions = predictions.with_context(|| origin.clone())?;
             printer.print(&chunk, records.iter().copied().zip(&predictions))?;
         }
     }
-    tally.note(&predictor.config().features, printer.unsure);
+    note_all(tally.notes(&predictor.config().features, printer.unsure));
     Ok(())
 }
 

@@ -7,13 +7,13 @@ use clap::ValueEnum;
 use console::{Alignment, pad_str};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
-use serde_json::Value;
 use wgpu_attn::files::{Chunk, Record};
 use wgpu_attn::model::{Answer, Prediction};
+use wgpu_attn::results::Spreadsheet;
 
 use crate::cli::answers;
 use crate::cli::notes::with_options;
-use crate::cli::output::cells::{EXCERPT, excerpt, excerpts, numbered, write_csv};
+use crate::cli::output::cells::{EXCERPT, excerpt, excerpts};
 use crate::cli::output::{column, percent};
 
 /// Rows are printed as they come, so these columns cannot follow their content.
@@ -50,10 +50,10 @@ pub struct Printer<W> {
     /// The heading of a table's column of labels.
     heading: String,
     records: usize,
-    /// What the first record has decided for all: the names of the kept columns, and those of the
-    /// inputs that are shown.
+    /// What the first record has decided for all: the names of the kept columns, and that of the inputs.
     kept: Vec<String>,
-    shown: Vec<String>,
+    shown: &'static str,
+    sheet: Spreadsheet,
 }
 
 /// One record, and what the model made of it.
@@ -68,14 +68,6 @@ impl Row<'_> {
     /// Unless it is simply the first of the ranking.
     fn answer(&self) -> Option<&Answer> {
         Some(self.prediction.answer()).filter(|it| !matches!(it, Answer::Label(_)))
-    }
-
-    fn kept(&self) -> impl Iterator<Item = String> {
-        self.record.kept.iter().map(|value| match value {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            other => other.to_string(),
-        })
     }
 }
 
@@ -99,7 +91,8 @@ impl<W: Write> Printer<W> {
             heading,
             records: 0,
             kept: Vec::new(),
-            shown: Vec::new(),
+            shown: "",
+            sheet: Spreadsheet::new(labels, top_k, min_confidence),
         }
     }
 
@@ -127,7 +120,7 @@ impl<W: Write> Printer<W> {
             match self.format {
                 Format::Table => self.table_row(&row)?,
                 Format::Jsonl => self.json_line(&row)?,
-                Format::Csv => self.csv_row(&row)?,
+                Format::Csv => self.sheet.write(&mut self.out, chunk, index, prediction)?,
             }
         }
         Ok(self.out.flush()?)
@@ -135,33 +128,17 @@ impl<W: Write> Printer<W> {
 
     fn start(&mut self, chunk: &Chunk, row: &Row) -> Result<()> {
         self.shown = match chunk.inputs.most_texts() {
-            0 => vec!["sequence".into()],
-            _ if chunk.layout.keeps_texts() && self.format == Format::Csv => Vec::new(),
-            texts => (1..=texts).map(|it| numbered("text", it)).collect(),
+            0 => "sequence",
+            _ => "text",
         };
-        let mut own = match self.format {
-            Format::Jsonl => JSON_KEYS.map(Into::into).into(),
-            _ => [self.shown.clone(), self.csv_headings(row)].concat(),
-        };
+        let mut own = Vec::from(match self.format {
+            Format::Jsonl => JSON_KEYS.map(String::from),
+            _ => [self.shown, "label", "probability"].map(String::from),
+        });
         own.push(answers::key(row.prediction.answer()).into());
-        // A file's own labels must not be taken for the model's.
-        for mut name in chunk.layout.kept_columns() {
-            while own.contains(&name) || self.kept.contains(&name) {
-                name.insert_str(0, "input_");
-            }
-            self.kept.push(name);
-        }
+        self.kept = chunk.layout.kept_columns_beside(&own);
         match self.format {
-            Format::Jsonl => Ok(()),
-            Format::Csv => {
-                let headings = [
-                    self.kept.clone(),
-                    self.shown.clone(),
-                    self.csv_headings(row),
-                ]
-                .concat();
-                write_csv(&mut self.out, headings.iter())
-            }
+            Format::Jsonl | Format::Csv => Ok(()),
             Format::Table => {
                 let kept = String::from_iter(self.kept.iter().map(|it| kept_cell(it)));
                 let answer = row
@@ -170,11 +147,7 @@ impl<W: Write> Printer<W> {
                     .unwrap_or_default();
                 let pairs = format!("{}  probability  ", self.heading)
                     .repeat(self.table_ranking(row).len());
-                Ok(writeln!(
-                    self.out,
-                    "{kept}{answer}{pairs}{}",
-                    self.shown[0]
-                )?)
+                Ok(writeln!(self.out, "{kept}{answer}{pairs}{}", self.shown)?)
             }
         }
     }
@@ -188,7 +161,7 @@ impl<W: Write> Printer<W> {
     }
 
     fn table_row(&mut self, row: &Row) -> Result<()> {
-        let mut line = String::from_iter(row.kept().map(|it| kept_cell(&it)));
+        let mut line = String::from_iter(row.record.kept_cells().map(|it| kept_cell(&it)));
         if let Some(fault) = &row.record.fault {
             return Ok(writeln!(
                 self.out,
@@ -260,55 +233,6 @@ impl<W: Write> Printer<W> {
         line.end()?;
         bytes.push(b'\n');
         Ok(self.out.write_all(&bytes)?)
-    }
-
-    /// Whether CSV gives every label's probability, in place of a ranking.
-    fn lists_every_label(&self, row: &Row) -> bool {
-        matches!((row.answer(), self.top_k), (Some(Answer::Labels(_)), None))
-    }
-
-    /// An empty list of labels is an answer too, so CSV needs more than that to show an unsure record.
-    fn csv_confidence(&self, row: &Row) -> Option<f64> {
-        self.min_confidence
-            .and(row.answer())
-            .and(row.prediction.confidence())
-    }
-
-    fn csv_headings(&self, row: &Row) -> Vec<String> {
-        let mut headings = Vec::from_iter(row.answer().map(|it| answers::key(it).to_owned()));
-        if self.lists_every_label(row) {
-            headings.extend(self.labels.iter().map(|it| format!("probability_{it}")));
-        } else {
-            let ranks = 1..=self.ranking(row, 1).len();
-            headings.extend(
-                ranks.flat_map(|rank| ["label", "probability"].map(|it| numbered(it, rank))),
-            );
-        }
-        headings.extend(self.csv_confidence(row).map(|_| "confidence".into()));
-        headings
-    }
-
-    fn csv_row(&mut self, row: &Row) -> Result<()> {
-        let label = |answer: &Answer| match row.is_unsure {
-            true => String::new(),
-            false => answers::text(answer, &self.labels),
-        };
-        let decimal = |probability: f64| format!("{probability:.6}");
-        let mut results = Vec::from_iter(row.answer().map(label));
-        if self.lists_every_label(row) {
-            let labels = 0..self.labels.len();
-            results.extend(labels.map(|it| decimal(row.prediction.probability(it))));
-        } else {
-            let pair = |(class, share)| [label(&Answer::Label(class)), decimal(share)];
-            results.extend(self.ranking(row, 1).into_iter().flat_map(pair));
-        }
-        results.extend(self.csv_confidence(row).map(decimal));
-        if row.record.fault.is_some() {
-            results.fill(String::new());
-        }
-        let inputs =
-            (0..self.shown.len()).map(|it| row.inputs.get(it).cloned().unwrap_or_default());
-        write_csv(&mut self.out, row.kept().chain(inputs).chain(results))
     }
 }
 

@@ -40,7 +40,17 @@ async fn ranked() -> Vec<wgpu::Adapter> {
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     };
     let instance = wgpu::Instance::new(descriptor.with_env());
-    let mut adapters = instance.enumerate_adapters(wgpu::Backends::all()).await;
+    let mut adapters = match cfg!(target_family = "wasm") {
+        // A browser offers one, which on a laptop is the slower unless it is asked otherwise.
+        true => {
+            let options = wgpu::RequestAdapterOptions {
+                power_preference: wgpu::PowerPreference::HighPerformance,
+                ..Default::default()
+            };
+            Vec::from_iter(instance.request_adapter(&options).await)
+        }
+        false => instance.enumerate_adapters(wgpu::Backends::all()).await,
+    };
     adapters.sort_by_key(|adapter| {
         let info = adapter.get_info();
         let kinds = [DiscreteGpu, IntegratedGpu, VirtualGpu, Other, Cpu];

@@ -18,7 +18,7 @@ pub(crate) use {
 };
 
 use super::tensors::{self, Stored};
-use super::{CONFIG, Cause, FORMAT_VERSION, Files, Folder, Staged, WEIGHTS, format_1};
+use super::{CONFIG, Cause, FORMAT_VERSION, Files, Folder, WEIGHTS, format_1, held::Written};
 use crate::classifier::encoders::{Architecture, Features, Pretrained, SubwordFeatures};
 use crate::classifier::files::Inputs;
 use crate::classifier::model::{Columns, Config, HEAD_BIAS, HEAD_WEIGHT, Model};
@@ -122,8 +122,8 @@ fn extras(settings: &Settings) -> Result<Option<Extras>, Cause> {
     Ok(Some(extras))
 }
 
-pub(super) fn load(folder: &Path) -> Result<Model> {
-    let mut model = interpret(Folder::at(folder))?;
+pub(super) fn load(folder: Folder) -> Result<Model> {
+    let mut model = interpret(folder)?;
     let Architecture::Pretrained(encoder) = &mut model.config.architecture else {
         unreachable!("`interpret` gives no other")
     };
@@ -162,7 +162,11 @@ pub(super) fn describe(
     Ok(files)
 }
 
-pub(super) fn stage_weights(path: &Path, model: &Model, encoder: &Pretrained) -> Result<Staged> {
+pub(super) fn stage_weights<W: Written>(
+    path: &Path,
+    model: &Model,
+    encoder: &Pretrained,
+) -> Result<W> {
     let (mut arrays, scaling) = (Vec::new(), model.task.scaling(model.temperature));
     let mean_layer = encoder.mean_layer();
     let ours = |name: &String| match mean_layer.get(name).or(model.weights.get(name)) {

@@ -1,14 +1,13 @@
 //! Reads the tensors of a `transformers` folder, from one file or from its shards.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use safetensors::SafeTensors;
 
 use crate::classifier::encoders::Pretrained;
 use crate::classifier::encoders::bert::Entry;
 use crate::classifier::store::{Folder, WEIGHTS, tensors};
-use crate::{Array, Error, Result, Weights};
+use crate::{Array, Result, Weights};
 
 /// Stands in the place of [`WEIGHTS`], and names the shard of each tensor.
 pub(crate) const INDEX: &str = "model.safetensors.index.json";
@@ -17,8 +16,8 @@ const MOST_SHARDS: usize = 1000;
 
 /// The weights, under our names. Without `outputs` they are the encoder's, and the pooler's if there is
 /// one. Whatever else the files hold belongs to another task.
-pub(super) fn read(folder: &Path, encoder: &Pretrained, outputs: usize) -> Result<Weights> {
-    let (source, files) = files_in(Folder::at(folder))?;
+pub(super) fn read(folder: Folder, encoder: &Pretrained, outputs: usize) -> Result<Weights> {
+    let (source, files) = files_in(folder)?;
     let [pooler, classifier] = encoder.head_tensors(outputs);
     let spare = Vec::from_iter(pooler.iter().map(|it| it.theirs.clone()));
     let mut missing = encoder.encoder_tensors();
@@ -26,20 +25,15 @@ pub(super) fn read(folder: &Path, encoder: &Pretrained, outputs: usize) -> Resul
     missing.extend(classifier.into_iter().filter(|_| outputs > 0));
 
     let mut weights = Weights::new();
-    for path in files.iter().map(|file| folder.join(file)) {
+    for file in &files {
         let prefix = encoder.family.names().prefix;
-        tensors::mapped(&path, |bytes| {
-            take(bytes, prefix, &mut missing, &mut weights)
-        })
-        .map_err(|cause| Error::file(&path, format!("cannot be read: {cause}")))?
-        .map_err(|cause| Error::file(&path, cause))?;
+        (folder.mapped(file, |it| take(it, prefix, &mut missing, &mut weights)))
+            .map_err(|cause| folder.blame(file, format!("cannot be read: {cause}")))?
+            .map_err(|cause| folder.blame(file, cause))?;
     }
     let is_bare = outputs == 0 && missing.iter().map(|it| &it.theirs).eq(&spare);
     match missing.first().filter(|_| !is_bare) {
-        Some(entry) => Err(Error::file(
-            folder.join(source),
-            unusable(entry, "is missing"),
-        )),
+        Some(entry) => Err(folder.blame(source, unusable(entry, "is missing"))),
         None => Ok(weights),
     }
 }
