@@ -51,7 +51,7 @@ pub(super) fn run(options: &Options, common: &Common) -> Result<()> {
         Some(data) => Some(score([model, small.clone()], &data, options, common)?),
         None => None,
     };
-    small.save(destination.path())?;
+    destination.save(&small)?;
 
     let sizes = [&folder, out].map(|it| size_of_model(it));
     if common.json {

@@ -211,3 +211,13 @@ pub(super) fn assert_near_prediction(actual: &Value, expected: &Value) {
         );
     }
 }
+
+#[test]
+fn a_run_that_it_overwrites_cannot_be_resumed_over_it() {
+    let desk = desk_with("text");
+    desk.write("small/wgpu-attn.checkpoint", "unfinished");
+    let line = "export model --int8 --out small";
+    desk.run(line).refused(&["unfinished run"]);
+    desk.run(&format!("{line} --overwrite")).succeeded();
+    assert!(!desk.path("small/wgpu-attn.checkpoint").exists());
+}

@@ -30,22 +30,23 @@ fn both_families_learn_every_task_into_a_folder_that_scores_the_same() {
             );
             let saved = encoder(&desk, task);
             assert_eq!(saved.reads_mean, reads_mean);
-            assert_eq!(
-                desk.config(task)["num_hidden_layers"],
-                desk.config("base")["num_hidden_layers"]
-            );
+            for key in ["num_hidden_layers", "cls_token_id"] {
+                assert_eq!(desk.config(task)[key], desk.config("base")[key]);
+            }
         }
     }
 }
 
 #[test]
-fn modernbert_is_the_same_under_the_keys_of_transformers_4() {
+fn modernbert_is_the_same_under_the_other_keys_of_transformers() {
     let desk = desk_with("modernbert");
     let expected = encoder(&desk, "base");
     for (key, value) in [
         ("layer_types", Value::Null),
         ("rope_parameters", Value::Null),
         ("global_attn_every_n_layers", json!(2)),
+        ("local_attention", json!(128)),
+        ("sliding_window", json!(3)),
         ("global_rope_theta", json!(50)),
         ("local_rope_theta", json!(7)),
     ] {
@@ -66,6 +67,12 @@ fn a_setting_that_would_change_the_result_is_refused_by_name() {
             "layer_types",
         ),
         ("modernbert", "rope_parameters", yarn, "yarn"),
+        (
+            "modernbert",
+            "rope_parameters",
+            json!({local: {"type": "linear"}}),
+            "linear",
+        ),
         (
             "modernbert",
             "rope_scaling",

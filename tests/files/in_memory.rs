@@ -100,10 +100,15 @@ fn a_zip_that_is_not_one_model_is_refused() {
         }
         archive.finish().unwrap().into_inner()
     };
-    let mut huge = zip_of(&["config.json"]);
-    // The unpacked size in the central directory.
-    let entry = huge.windows(4).position(|it| it == b"PK\x01\x02").unwrap();
-    huge[entry + 24..][..4].copy_from_slice(&3_000_000_000_u32.to_le_bytes());
+    let stating = |size: u32, flags: u8| {
+        let mut zip = zip_of(&["config.json"]);
+        // The flags and the unpacked size in the central directory.
+        let entry = zip.windows(4).position(|it| it == b"PK\x01\x02").unwrap();
+        zip[entry + 8] |= flags;
+        zip[entry + 24..][..4].copy_from_slice(&size.to_le_bytes());
+        zip
+    };
+    let streamed = 8;
     for (bytes, said) in [
         (b"text".to_vec(), "not a whole zip archive"),
         (zip_of(&["a.txt"]), "no config.json"),
@@ -112,7 +117,9 @@ fn a_zip_that_is_not_one_model_is_refused() {
             "several models",
         ),
         (zip_of(&["a/config.json", "a/b/config.json"]), "damaged"),
-        (huge, "past the limit"),
+        (stating(3_000_000_000, 0), "past the limit"),
+        (stating(3_000_000_000, streamed), "past the limit"),
+        (stating(1, 0), "not a whole zip archive"),
     ] {
         let refusal = Model::from_zip("m.zip", &bytes).unwrap_err().to_string();
         assert!(

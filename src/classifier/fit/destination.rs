@@ -83,6 +83,13 @@ impl Destination {
         names.any(|name| file.ends_with(name)) && file.parent().and_then(real) == real(&self.path)
     }
 
+    /// Saves a model there, in place of an earlier one and of its checkpoint.
+    pub fn save(&self, model: &Model) -> Result<()> {
+        model.save(&self.path)?;
+        self.give_up_earlier_run();
+        Ok(())
+    }
+
     /// From now on the checkpoint that was set aside does not come back.
     pub(super) fn give_up_earlier_run(&self) {
         let _ = fs::remove_file(self.path.join(SET_ASIDE));
@@ -129,7 +136,7 @@ impl Destination {
             let file = self.path.join(file);
             ensure!(
                 file.symlink_metadata().is_err(),
-                "{} is not part of a wgpu-attn model, and training would replace it; move it, or choose another `out`",
+                "{} is not part of a wgpu-attn model, and saving one would replace it; move it, or choose another `out`",
                 file.display()
             );
         }
@@ -138,7 +145,7 @@ impl Destination {
             (true, _) if earlier.resume => return Ok(()),
             (false, false) => return Ok(()),
             (true, _) => {
-                "has an unfinished run; go on with `resume`, or start again with `overwrite`"
+                "has an unfinished run; train on with `resume`, or replace it with `overwrite`"
             }
             (false, true) if earlier.resume => {
                 "has a finished model and nothing to resume; train it further with `from`, or replace it with `overwrite`"

@@ -114,12 +114,13 @@ impl Predictor {
         self.network.logits(data).await
     }
 
-    /// The room at least doubles, so a stream of ever longer examples seldom needs a new network.
+    /// The room doubles up to the length limit, so a stream of ever longer examples seldom needs a new network.
     async fn make_room(&mut self, data: &Dataset) -> Result<()> {
         let (needed, room) = (data.longest(), self.network.capacity.longest);
         if needed > room {
             let model = self.model().await?;
-            self.network = network_for(&self.device, model, needed.max(2 * room))?;
+            let doubled = (2 * room).min(model.config.features.max_len().unwrap_or(usize::MAX));
+            self.network = network_for(&self.device, model, needed.max(doubled))?;
         }
         Ok(())
     }

@@ -69,17 +69,21 @@ fn unpack(archive: &[u8]) -> Result<Vec<(String, Vec<u8>)>, Cause> {
         format!("this is not a whole zip archive ({cause}); copy or download it again")
     };
     let mut archive = ZipArchive::new(Cursor::new(archive)).map_err(|it| damaged(&it))?;
-    if archive.decompressed_size() > Some(MOST_UNPACKED_BYTES.into()) {
+    let count = archive.len();
+    let size = |index| archive.by_index_raw(index).map_or(0, |it| it.size());
+    if (0..count).map(size).fold(0, u64::saturating_add) > MOST_UNPACKED_BYTES {
         return Err(format!("past the limit of {MOST_UNPACKED_BYTES} bytes when unpacked").into());
     }
-    let (count, mut room) = (archive.len(), MOST_UNPACKED_BYTES);
     let file = |index| {
         let entry = archive.by_index(index)?;
         // Some archivers on Windows write its separator.
-        let (name, mut bytes) = (entry.name()?.replace('\\', "/"), Vec::new());
-        // The sizes that an archive states may be missing or wrong.
-        room -= entry.take(room).read_to_end(&mut bytes)? as u64;
-        Ok((name, bytes))
+        let (name, size) = (entry.name()?.replace('\\', "/"), entry.size());
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(size as usize)?;
+        match entry.take(size + 1).read_to_end(&mut bytes)? as u64 == size {
+            true => Ok((name, bytes)),
+            false => Err(io::Error::other("a file is not of its stated size")),
+        }
     };
     (0..count)
         .map(file)

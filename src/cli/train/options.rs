@@ -129,7 +129,7 @@ pub struct Choices {
     /// What the labels are [default: what the file shows]
     #[arg(long, requires = "data", value_parser = one_of::<String>(tasks()), help_heading = "Data")]
     task: Option<String>,
-    /// Cut longer examples to this many tokens [default: 512 for texts, none for vectors]
+    /// Cut longer examples to this many tokens [default: 512 for texts, none for vectors, or a pretrained encoder's own]
     #[arg(long, value_name = "TOKENS", requires = "data", value_parser = positive, help_heading = "Data")]
     max_len: Option<usize>,
 
@@ -151,7 +151,7 @@ pub struct Choices {
     /// Encoder layers [default: 1]
     #[arg(long, value_parser = positive, help_heading = "Model")]
     layers: Option<usize>,
-    /// The dropout rate; 0 also stops words and their pieces being left out [default: 0.1]
+    /// The dropout rate; 0 also stops words and their pieces being left out [default: 0.1, or a pretrained encoder's own]
     #[arg(long, value_name = "RATE", value_parser = below_one::<f32>, help_heading = "Model")]
     dropout: Option<f32>,
 

@@ -22,6 +22,8 @@ pub(crate) struct Modern {
     pub attention_bias: bool,
     pub feed_forward_bias: bool,
     pub head_bias: bool,
+    /// The ids of the tokens around a text, which only `transformers` reads from here.
+    pub marks: [Option<u32>; 4],
 }
 
 impl Modern {

@@ -8,6 +8,12 @@ use crate::classifier::store::Cause;
 
 const GLOBAL: &str = "full_attention";
 const LOCAL: &str = "sliding_attention";
+const MARKS: [&str; 4] = [
+    "bos_token_id",
+    "eos_token_id",
+    "cls_token_id",
+    "sep_token_id",
+];
 
 /// Those of an encoder with so many layers, and whether its head reads the mean.
 pub(super) fn read(settings: &Settings, layers: usize) -> Result<(Modern, bool), Cause> {
@@ -18,9 +24,10 @@ pub(super) fn read(settings: &Settings, layers: usize) -> Result<(Modern, bool),
         true => global_base,
         false => 10_000.0,
     };
+    let window = settings.get::<u32>("local_attention")?.unwrap_or(128);
     let modern = Modern {
         global_every: global_every(settings, layers)?,
-        reach: settings.get::<u32>("local_attention")?.unwrap_or(128) as usize / 2,
+        reach: settings.get("sliding_window")?.unwrap_or(window / 2) as usize,
         global_base,
         local_base: base(settings, LOCAL, "local_rope_theta")?.unwrap_or(usual_local_base),
         feed_forward_dropout: settings.rate("mlp_dropout", 0.0)?,
@@ -29,6 +36,7 @@ pub(super) fn read(settings: &Settings, layers: usize) -> Result<(Modern, bool),
         attention_bias: flag("attention_bias")?,
         feed_forward_bias: flag("mlp_bias")?,
         head_bias: flag("classifier_bias")?,
+        marks: MARKS.map(|key| settings.get(key).ok().flatten()),
     };
     match settings.get::<String>("classifier_pooling")?.as_deref() {
         None | Some("cls") => Ok((modern, false)),
@@ -40,7 +48,9 @@ pub(super) fn read(settings: &Settings, layers: usize) -> Result<(Modern, bool),
 /// The rotary base of a kind of layer, where `transformers` 5 puts it, or else under the key of 4.
 fn base(settings: &Settings, kind: &str, older_key: &str) -> Result<Option<f32>, Cause> {
     let all: Value = settings.get("rope_parameters")?.unwrap_or_default();
-    if let Some(other) = all[kind].get("rope_type").filter(|it| *it != "default") {
+    if let Some(other) =
+        (all[kind].get("rope_type").or(all[kind].get("type"))).filter(|it| *it != "default")
+    {
         return Err(format!("rope_type is {other}, and only \"default\" is supported").into());
     }
     let base = all[kind]["rope_theta"].as_f64().map(|it| it as f32);
@@ -65,8 +75,13 @@ fn global_every(settings: &Settings, layers: usize) -> Result<usize, Cause> {
 }
 
 /// Under the keys of `transformers` 4, which 5 reads too.
-pub(super) fn describe(modern: &Modern, reads_mean: bool) -> [(&'static str, Value); 11] {
-    [
+pub(super) fn describe(
+    modern: &Modern,
+    reads_mean: bool,
+) -> impl Iterator<Item = (&'static str, Value)> {
+    let marks = MARKS.into_iter().zip(modern.marks);
+    let marks = marks.filter_map(|(key, id)| Some((key, json!(id?))));
+    marks.chain([
         ("global_attn_every_n_layers", json!(modern.global_every)),
         ("local_attention", json!(2 * modern.reach)),
         ("global_rope_theta", decimal(modern.global_base)),
@@ -84,5 +99,5 @@ pub(super) fn describe(modern: &Modern, reads_mean: bool) -> [(&'static str, Val
         ("attention_bias", json!(modern.attention_bias)),
         ("mlp_bias", json!(modern.feed_forward_bias)),
         ("classifier_bias", json!(modern.head_bias)),
-    ]
+    ])
 }
