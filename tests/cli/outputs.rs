@@ -87,7 +87,15 @@ fn standard_output_gets_the_file_alone_and_loses_nothing() {
         desk.write("log", "earlier\n");
         let log = fs::File::options().append(true).open(desk.path("log"));
         Ran::from(desk.command(&line).stdout(log.unwrap()).output().unwrap()).succeeded();
-        assert_eq!(desk.read("log"), format!("earlier\n{piped}"));
+        // A report names its run's folder and time.
+        let lasting = |text: String| {
+            let varies = |line: &&str| line.contains("clean-model") || line.contains("was kept");
+            String::from_iter(text.split_inclusive('\n').filter(|it| !varies(it)))
+        };
+        assert_eq!(
+            lasting(desk.read("log")),
+            lasting(format!("earlier\n{piped}"))
+        );
 
         let ran = desk.run(&format!("{command} /dev/null")).succeeded();
         assert!(!ran.results.is_empty());
