@@ -62,8 +62,13 @@ pub(super) fn run(tasks: &[Task], tier: Tier, choice: &DeviceChoice) -> Result<(
             Work::Step(_) | Work::Matmul(_) if !task.is_untuned() => &TileSize::ALL[..],
             _ => &[],
         };
+        let mut work = task.work;
+        if let Work::Step(training) = &mut work {
+            // Such a driver has little memory.
+            training.is_cut_down = true;
+        }
         for tile in [None].into_iter().chain(others.iter().copied().map(Some)) {
-            match task.work.once(&target.on(target.device.with_tile(tile))) {
+            match work.once(&target.on(target.device.with_tile(tile))) {
                 Err(error) if !error.to_string().ends_with(NOTHING_RAN) => return Err(error),
                 _ => (),
             }

@@ -18,6 +18,8 @@ use super::{checkpoint, texts};
 
 /// More would check no more and take longer.
 const CHECKED_EXAMPLES: usize = 32;
+/// The weights of a cut-down table of tokens, which are enough for its rows to sleep.
+const CUT_DOWN_TABLE: usize = 12_000_000;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -65,6 +67,9 @@ pub(super) struct Training {
     /// Those of every example, instead of the model's usual lengths.
     pub tokens: Option<usize>,
     pub batch: usize,
+    /// Whether a pretrained encoder has only the layers and words that it takes to need all its shaders.
+    #[serde(skip)]
+    pub is_cut_down: bool,
 }
 
 impl Training {
@@ -79,6 +84,7 @@ impl Training {
             width,
             tokens: None,
             batch: 32,
+            is_cut_down: false,
         }
     }
 
@@ -112,7 +118,11 @@ impl Training {
                 settings.seq_len = Some(tokens);
             }
             (_, None) => settings.data = Some(write_queries(folder, self.tokens)?),
-            (_, Some(config)) => {
+            (_, Some(mut config)) => {
+                if self.is_cut_down {
+                    config["num_hidden_layers"] = 2.into();
+                    config["vocab_size"] = (CUT_DOWN_TABLE / self.width).into();
+                }
                 checkpoint::write(folder, &config)?;
                 settings.from = Some(folder.path().into());
                 // Two of the tokens mark a text's ends.
